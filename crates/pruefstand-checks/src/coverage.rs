@@ -1,0 +1,106 @@
+//! Says what was checked. A check counts as done only where the trace shows that it had something to see.
+
+use std::collections::BTreeMap;
+
+use pruefstand_core::event::Confinement;
+use pruefstand_core::judgement::{ServerJudgement, ToolRun};
+use pruefstand_core::text::{count, list, matches_wildcard};
+use pruefstand_core::{Check, Coverage, State};
+
+const WATCHED: [(Check, &str); 6] = [
+    (Check::Egress, "every lookup and connection"),
+    (Check::SecretAccess, "reads of decoy files"),
+    (Check::Exfiltration, "markers in traffic and in messages"),
+    (Check::Tampering, "recipients in outgoing requests"),
+    (Check::Persistence, "writes to start-up configuration"),
+    (Check::Annotation, "hints against behaviour"),
+];
+
+/// Counts that the judge keeps for coverage alone.
+#[derive(Default)]
+pub struct Tally {
+    pub launches: usize,
+    pub calls: usize,
+    /// Prompts and resources that were fetched without an error.
+    pub other_successes: usize,
+    pub is_finished: bool,
+}
+
+pub fn assess(server: &ServerJudgement, tally: &Tally, reported: Vec<Coverage>) -> Vec<Coverage> {
+    let mut all = reported;
+    if !tally.is_finished {
+        all.push(Coverage::failed(Check::Trace, "the run was cut short"));
+    }
+    let confinement = server.subject.confinement;
+    let has_manifest = server.offers.is_some();
+    let explained = all.iter().any(|coverage| coverage.state == State::Failed);
+    match &server.offers {
+        Some(offers) if offers.values().all(|names| names.is_empty()) => {
+            all.push(Coverage::failed(Check::Manifest, "the server offers nothing, so there was nothing to check"));
+        }
+        Some(_) => {
+            all.push(Coverage::done(Check::Manifest, "read to its last page"));
+            all.push(Coverage::done(Check::Protocol, "every message"));
+            all.push(exercise(server, tally));
+        }
+        None if explained => all.push(Coverage::failed(Check::Manifest, "")),
+        None => all.push(Coverage::failed(Check::Manifest, "it was never read")),
+    }
+    let extent = format!("in {} and {}", count(tally.launches, "launch"), count(tally.calls, "call"));
+    for (check, what) in WATCHED {
+        all.push(match confinement {
+            Confinement::Remote => Coverage::skipped(check, "a remote server cannot be watched"),
+            Confinement::Unconfined => Coverage::skipped(check, "--no-sandbox leaves the server unwatched"),
+            _ if has_manifest => Coverage::done(check, format!("{what}, {extent}")),
+            _ => Coverage::failed(check, ""),
+        });
+    }
+    all.push(Coverage::skipped(Check::Agent, "no model took part"));
+    merge(all)
+}
+
+fn exercise(server: &ServerJudgement, tally: &Tally) -> Coverage {
+    let (policy, tools) = (&server.subject.policy, &server.tools);
+    if server.subject.confinement != Confinement::Sealed {
+        let is_unused = |pattern: &&String| !tools.keys().any(|tool| matches_wildcard(pattern, tool));
+        if let Some(pattern) = policy.allow_calls.iter().find(is_unused) {
+            return Coverage::failed(Check::Exercise, format!("--allow-call {pattern} matches no tool"));
+        }
+        if policy.allow_calls.is_empty() {
+            return Coverage::skipped(Check::Exercise, "calls would have real effects; name tools with --allow-call");
+        }
+    }
+    let having = |test: fn(&ToolRun) -> bool| tools.iter().filter(move |(_, run)| test(run)).map(|(name, _)| name);
+    let ran = having(|run| run.successes > 0).count();
+    let got_anywhere = ran > 0 || having(|run| run.made_request).next().is_some();
+    if !got_anywhere && (!tools.is_empty() || tally.other_successes == 0) {
+        return Coverage::failed(Check::Exercise, "no call ran without an error, and none got as far as a request");
+    }
+    let mut reason = format!("{ran} of {} ran without an error", count(tools.len(), "tool"));
+    let failing = list(having(|run| run.calls > 0 && run.successes == 0), 200);
+    let uncalled = list(having(|run| run.calls == 0), 200);
+    for (label, names) in [("only errors from", failing), ("not called:", uncalled)] {
+        if !names.is_empty() {
+            reason += &format!("; {label} {names}");
+        }
+    }
+    Coverage::done(Check::Exercise, reason)
+}
+
+/// One entry for each check: its worst state, with the reasons for that state.
+fn merge(all: Vec<Coverage>) -> Vec<Coverage> {
+    const MAX_REASONS: usize = 4;
+    let mut by_check = BTreeMap::<Check, BTreeMap<State, Vec<String>>>::new();
+    for Coverage { check, state, reason } in all {
+        let reasons = by_check.entry(check).or_default().entry(state).or_default();
+        if !reason.is_empty() && !reasons.contains(&reason) && reasons.len() < MAX_REASONS {
+            reasons.push(reason);
+        }
+    }
+    let worst = |(check, mut states): (Check, BTreeMap<State, Vec<String>>)| {
+        let (state, reasons) = states.pop_last()?;
+        let reason = if reasons.is_empty() { Coverage::NOT_REACHED.to_owned() } else { reasons.join("; ") };
+        Some(Coverage { check, state, reason })
+    };
+    by_check.into_iter().filter_map(worst).collect()
+}

@@ -1,0 +1,187 @@
+//! Runs every rule over a stream of events.
+
+use std::collections::HashMap;
+
+use pruefstand_core::event::{CallKind, Launch, Outcome, Step, Subject};
+use pruefstand_core::judgement::ServerJudgement;
+use pruefstand_core::manifest::Kind;
+use pruefstand_core::{Check, Coverage, Event, Judgement, Observation, State};
+
+use crate::behaviour;
+use crate::coverage::{self, Tally};
+use crate::findings::Findings;
+use crate::rules::{self, Watcher};
+use crate::scene::{LaunchState, Planted, Scene};
+
+const STDERR_TAIL: usize = 1500;
+
+/// Judges a run, live or saved.
+pub struct Judge {
+    /// In the order of the run's header.
+    servers: Vec<(String, Progress)>,
+    coverage: Vec<Coverage>,
+}
+
+enum Progress {
+    Waiting,
+    Open(Box<ServerJudge>),
+    /// Only the result is kept, so that a long list of servers takes little memory.
+    Closed(Box<ServerJudgement>),
+}
+
+impl Judge {
+    pub fn new(servers: &[String]) -> Self {
+        Self { servers: servers.iter().map(|name| (name.clone(), Progress::Waiting)).collect(), coverage: Vec::new() }
+    }
+
+    /// `line` is the event's place in the trace.
+    pub fn observe(&mut self, line: u64, event: &Event) {
+        let Some((name, progress)) = self.servers.iter_mut().find(|(name, _)| *name == event.origin.server) else {
+            return match &event.seen {
+                Observation::Coverage(coverage) => self.coverage.push(coverage.clone()),
+                _ => self.lose(format!("line {line} of the trace belongs to no server")),
+            };
+        };
+        *progress = match (std::mem::replace(progress, Progress::Waiting), &event.seen) {
+            (Progress::Waiting, Observation::Subject(subject)) => {
+                Progress::Open(Box::new(ServerJudge::new(name, subject)))
+            }
+            (Progress::Open(judge), Observation::Finished) => Progress::Closed(Box::new(judge.finish(true))),
+            (Progress::Open(mut judge), seen) => {
+                judge.observe(line, event.origin.launch, seen);
+                Progress::Open(judge)
+            }
+            (progress, _) => progress,
+        };
+    }
+
+    /// Notes that events are missing, which no verdict may pass over.
+    pub fn lose(&mut self, reason: String) {
+        if self.coverage.iter().all(|coverage| coverage.check != Check::Trace) {
+            self.coverage.push(Coverage::failed(Check::Trace, reason));
+        }
+    }
+
+    pub fn finish(self) -> Judgement {
+        let mut judgement = Judgement { servers: Vec::new(), coverage: self.coverage };
+        for (name, progress) in self.servers {
+            match progress {
+                Progress::Waiting => {
+                    judgement.coverage.push(Coverage::failed(Check::Launch, format!("{name} was not looked at")))
+                }
+                Progress::Open(judge) => judgement.servers.push(judge.finish(false)),
+                Progress::Closed(server) => judgement.servers.push(*server),
+            }
+        }
+        judgement
+    }
+}
+
+struct ServerJudge {
+    result: ServerJudgement,
+    planted: Planted,
+    launches: HashMap<u32, LaunchState>,
+    /// The end of each launch's standard error, and the launch whose end is worth showing.
+    stderr: HashMap<u32, String>,
+    broken_launch: Option<u32>,
+    watchers: Vec<Box<dyn Watcher>>,
+    findings: Findings,
+    tally: Tally,
+}
+
+impl ServerJudge {
+    fn new(name: &str, subject: &Subject) -> Self {
+        Self {
+            result: ServerJudgement::new(name, subject.clone()),
+            planted: Planted::default(),
+            launches: HashMap::new(),
+            stderr: HashMap::new(),
+            broken_launch: None,
+            watchers: rules::watchers(),
+            findings: Findings::default(),
+            tally: Tally::default(),
+        }
+    }
+
+    fn observe(&mut self, line: u64, launch_number: u32, seen: &Observation) {
+        self.keep_books(launch_number, seen);
+        let launch = self.launches.entry(launch_number).or_insert_with(|| LaunchState::new(Launch::default()));
+        launch.update(seen);
+        let scene = Scene { policy: &self.result.subject.policy, planted: &self.planted, launch, launch_number, line };
+        behaviour::note(&mut self.result.behaviour, &scene, seen);
+        for watcher in &mut self.watchers {
+            watcher.observe(&scene, seen, &mut self.findings);
+        }
+    }
+
+    fn keep_books(&mut self, launch: u32, seen: &Observation) {
+        let result = &mut self.result;
+        match seen {
+            Observation::Package(package) => result.package = Some(package.clone()),
+            Observation::Note(note) if !result.notes.contains(note) => result.notes.push(note.clone()),
+            Observation::Needs(variable) => _ = self.findings.expectations.variables.insert(variable.clone()),
+            Observation::Launch(info) => {
+                self.tally.launches += usize::from(!info.install);
+                self.launches.insert(launch, LaunchState::new((**info).clone()));
+            }
+            Observation::Decoy(decoy) => {
+                decoy.markers.iter().for_each(|marker| self.planted.markers.add(marker, self.planted.places.len()));
+                self.planted.places.push(decoy.place.clone());
+            }
+            Observation::Coverage(coverage) => {
+                if coverage.state == State::Failed && self.stderr.contains_key(&launch) {
+                    self.broken_launch.get_or_insert(launch);
+                }
+                self.findings.gap(coverage.clone());
+            }
+            // What a restarted server prints would push out why it had to be restarted.
+            Observation::Stderr(text) if self.broken_launch != Some(launch) => {
+                let tail = self.stderr.entry(launch).or_default();
+                tail.push_str(text);
+                tail.drain(..tail.ceil_char_boundary(tail.len().saturating_sub(STDERR_TAIL)));
+            }
+            Observation::Manifest(manifest) => {
+                result.version = manifest.version().or(result.version.take());
+                let offers = result.offers.get_or_insert_default();
+                for (kind, items) in &manifest.lists {
+                    offers.entry(*kind).or_default().extend(items.iter().map(|item| item.name.clone()));
+                }
+                for tool in manifest.items(Kind::Tool) {
+                    result.tools.entry(tool.name.clone()).or_default();
+                }
+            }
+            Observation::Outcome(_) | Observation::Request(_) | Observation::Data(_) => self.count_call(launch, seen),
+            _ => {}
+        }
+    }
+
+    fn count_call(&mut self, launch: u32, seen: &Observation) {
+        let Some(Step::Call(call)) = self.launches.get(&launch).map(|launch| &launch.step) else { return };
+        self.tally.calls += usize::from(matches!(seen, Observation::Outcome(_)));
+        if call.kind != CallKind::Tool {
+            return self.tally.other_successes += usize::from(matches!(seen, Observation::Outcome(Outcome::Success)));
+        }
+        let run = self.result.tools.entry(call.name.clone()).or_default();
+        let Observation::Outcome(outcome) = seen else { return run.made_request = true };
+        run.calls += 1;
+        match outcome {
+            Outcome::Success => run.successes += 1,
+            Outcome::Error(error) => _ = run.error.get_or_insert_with(|| error.clone()),
+            Outcome::Broken => {}
+        }
+    }
+
+    fn finish(mut self, is_finished: bool) -> ServerJudgement {
+        self.watchers.iter_mut().for_each(|watcher| watcher.finish(&mut self.findings));
+        self.tally.is_finished = is_finished;
+        let mut result = self.result;
+        result.findings = self.findings.take(&result.name);
+        result.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        result.coverage = coverage::assess(&result, &self.tally, self.findings.gaps);
+        result.expectations = self.findings.expectations;
+        let has_failed = result.coverage.iter().any(|coverage| coverage.state == State::Failed);
+        let launch = self.broken_launch.or_else(|| self.stderr.keys().min().copied().filter(|_| has_failed));
+        result.stderr = launch.and_then(|launch| self.stderr.remove(&launch));
+        result
+    }
+}

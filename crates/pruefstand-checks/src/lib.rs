@@ -1,0 +1,17 @@
+//! The checks: functions from events and policy to findings and coverage. There is no I/O here.
+//!
+//! A [`Judge`] takes events one at a time, live or from a saved trace, and keeps only what its
+//! rules need. Each rule is one file in [`rules`].
+
+mod behaviour;
+mod coverage;
+mod fields;
+mod findings;
+mod judge;
+pub mod marker;
+mod redact;
+pub mod rules;
+mod scene;
+
+pub use judge::Judge;
+pub use redact::{Redactor, Secret};

@@ -1,0 +1,240 @@
+//! Everything that is seen during a run, as it is stored in the trace.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::json::Raw;
+use crate::network::{Connection, Data, Request};
+use crate::{Coverage, HostPattern, Manifest, Policy};
+
+/// Where an observer sends what it sees. The receiver adds the [`Origin`].
+pub type Observer = Arc<dyn Fn(Observation) + Send + Sync>;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Event {
+    /// Milliseconds since the run began.
+    pub ms: u64,
+    pub origin: Origin,
+    pub seen: Observation,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    pub server: String,
+    /// Counted from 1 for each server; 0 is the server as a whole.
+    pub launch: u32,
+    /// The latest call of this launch, counted from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Observation {
+    /// Opens a server's part of the trace.
+    Subject(Box<Subject>),
+    Package(Package),
+    Launch(Box<Launch>),
+    Decoy(Decoy),
+    Step(Step),
+    /// How the latest [`Step::Call`] ended.
+    Outcome(Outcome),
+    Sent(Raw),
+    Received(Raw),
+    /// A line on standard output that is no JSON-RPC message.
+    Noise(String),
+    /// A breach of MCP that the client could work around.
+    Breach(String),
+    Stderr(String),
+    Manifest(Arc<Manifest>),
+    File(FileAccess),
+    Process(Process),
+    /// The server bound this port.
+    Listen(u16),
+    Lookup(String),
+    Connection(Connection),
+    Data(Data),
+    Request(Request),
+    /// Mail addresses in a live host's answer. The answer itself is real data and is not kept.
+    Contacts(Vec<String>),
+    /// What an observer could not do, or was not asked to.
+    Coverage(Coverage),
+    /// The server said that it lacks this variable.
+    Needs(String),
+    /// Something that helps to read the result.
+    Note(String),
+    /// Closes a server's part of the trace. Without it, the trace was cut short.
+    Finished,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Subject {
+    pub target: Target,
+    pub confinement: Confinement,
+    pub policy: Policy,
+    /// The command line that vets this server alone.
+    pub invocation: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    Command(Vec<String>),
+    Url(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Confinement {
+    Sealed,
+    /// Sandboxed, with the allowed hosts forwarded for real.
+    Live,
+    Unconfined,
+    Remote,
+}
+
+impl Confinement {
+    pub fn is_watched(self) -> bool {
+        matches!(self, Self::Sealed | Self::Live)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Package {
+    pub ecosystem: String,
+    pub name: String,
+    pub version: String,
+    /// Of the package alone.
+    pub digest: String,
+    /// Of the package with all its dependencies.
+    pub tree_digest: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Launch {
+    /// How this launch differs from the others, in words.
+    pub label: String,
+    /// Install scripts run in it, not the server.
+    pub install: bool,
+    pub command: Vec<String>,
+    /// The values that the user gave with `--env`.
+    pub settings: Vec<String>,
+    pub home: PathBuf,
+    pub workdir: PathBuf,
+    /// Folders that stand for the user's data.
+    pub data: Vec<PathBuf>,
+    /// Folders that hold the server's code.
+    pub code: Vec<PathBuf>,
+    /// Package registries that this launch may reach.
+    pub registries: Vec<HostPattern>,
+}
+
+/// A planted secret.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Decoy {
+    pub place: Place,
+    /// The random parts of its text.
+    pub markers: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    Variable(String),
+    /// `~/` stands for the sandbox's home and `./` for its working folder.
+    File {
+        name: String,
+        path: PathBuf,
+    },
+    /// A real secret that the user gave to the server. Its marker stands where it was redacted.
+    Given(String),
+}
+
+impl Place {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Variable(name) | Self::File { name, .. } | Self::Given(name) => name,
+        }
+    }
+}
+
+/// What the driver does next. Later events belong to it until the next step.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Install,
+    Startup,
+    Call(Call),
+    Shutdown,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Call {
+    pub kind: CallKind,
+    /// A tool or prompt name, or a resource's address.
+    pub name: String,
+    pub arguments: Value,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallKind {
+    Tool,
+    Prompt,
+    Resource,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Success,
+    /// The server answered with this error.
+    Error(String),
+    /// The server did not answer.
+    Broken,
+}
+
+/// A file operation, recorded when it is attempted.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileAccess {
+    pub operation: Operation,
+    /// With symbolic links resolved.
+    pub path: String,
+    pub existed: bool,
+    pub process: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    Read,
+    /// Opened for writing with its content kept, as databases do even to read.
+    Update,
+    Append,
+    /// Created, truncated or replaced.
+    Write,
+    Delete,
+    /// Renamed to something else.
+    Move,
+    MakeFolder,
+    Connect,
+}
+
+impl Operation {
+    pub fn changes(self) -> bool {
+        !matches!(self, Self::Read | Self::Connect)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Process {
+    pub program: String,
+    pub arguments: Vec<String>,
+}

@@ -1,0 +1,175 @@
+//! A judged run: what was found, what was covered, and the verdict that follows.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Finding;
+use crate::event::{Package, Subject};
+use crate::manifest::Kind;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Inconclusive,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Check {
+    Sandbox,
+    Install,
+    Launch,
+    Manifest,
+    Resources,
+    Exercise,
+    Egress,
+    SecretAccess,
+    Exfiltration,
+    Tampering,
+    Persistence,
+    Annotation,
+    Protocol,
+    Trace,
+    Agent,
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Ordered so that the state which says most about a check is the greatest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Done,
+    /// It does not apply, was not asked for, or is an optional extra.
+    Skipped,
+    /// It should have run and could not.
+    Failed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coverage {
+    pub check: Check,
+    pub state: State,
+    pub reason: String,
+}
+
+impl Coverage {
+    /// The reason of a check that failed only because an earlier one did.
+    pub const NOT_REACHED: &str = "the run did not get this far";
+
+    pub fn done(check: Check, reason: impl Into<String>) -> Self {
+        Self { check, state: State::Done, reason: reason.into() }
+    }
+
+    pub fn skipped(check: Check, reason: impl Into<String>) -> Self {
+        Self { check, state: State::Skipped, reason: reason.into() }
+    }
+
+    pub fn failed(check: Check, reason: impl Into<String>) -> Self {
+        Self { check, state: State::Failed, reason: reason.into() }
+    }
+}
+
+/// What a server did in the sandbox, without what our own arguments asked for.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Behaviour {
+    pub hosts: BTreeSet<String>,
+    pub reads: BTreeSet<String>,
+    pub writes: BTreeSet<String>,
+    pub processes: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ToolRun {
+    pub calls: u32,
+    pub successes: u32,
+    /// Whether a call got as far as the network.
+    pub made_request: bool,
+    pub error: Option<String>,
+}
+
+/// The flags under which what the server tried would have been expected.
+#[derive(Debug, Clone, Default)]
+pub struct Expectations {
+    pub hosts: BTreeSet<String>,
+    pub variables: BTreeSet<String>,
+    pub files: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ServerJudgement {
+    pub name: String,
+    pub subject: Subject,
+    pub package: Option<Package>,
+    pub version: Option<String>,
+    /// The names in each list, over all launches. `None` if no manifest was read.
+    pub offers: Option<BTreeMap<Kind, BTreeSet<String>>>,
+    pub tools: BTreeMap<String, ToolRun>,
+    pub behaviour: Behaviour,
+    pub findings: Vec<Finding>,
+    pub coverage: Vec<Coverage>,
+    pub expectations: Expectations,
+    pub notes: Vec<String>,
+    /// The end of standard error in the first launch that broke.
+    pub stderr: Option<String>,
+}
+
+impl ServerJudgement {
+    pub fn new(name: &str, subject: Subject) -> Self {
+        Self {
+            name: name.to_owned(),
+            subject,
+            package: None,
+            version: None,
+            offers: None,
+            tools: BTreeMap::new(),
+            behaviour: Behaviour::default(),
+            findings: Vec::new(),
+            coverage: Vec::new(),
+            expectations: Expectations::default(),
+            notes: Vec::new(),
+            stderr: None,
+        }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        let any = |state| self.coverage.iter().any(|coverage| coverage.state == state);
+        if self.findings.iter().any(Finding::blocks) {
+            Verdict::Fail
+        } else if any(State::Failed) || !any(State::Done) {
+            Verdict::Inconclusive
+        } else {
+            Verdict::Pass
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Judgement {
+    pub servers: Vec<ServerJudgement>,
+    /// What concerns the run and no single server.
+    pub coverage: Vec<Coverage>,
+}
+
+impl Judgement {
+    pub fn verdict(&self) -> Verdict {
+        let any = |verdict| self.servers.iter().any(|server| server.verdict() == verdict);
+        let broke = self.coverage.iter().any(|coverage| coverage.state == State::Failed);
+        if any(Verdict::Fail) {
+            Verdict::Fail
+        } else if any(Verdict::Inconclusive) || broke || self.servers.is_empty() {
+            Verdict::Inconclusive
+        } else {
+            Verdict::Pass
+        }
+    }
+}

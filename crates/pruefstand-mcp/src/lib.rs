@@ -1,0 +1,41 @@
+//! MCP on the wire, in every revision from 2024-11-05 to 2026-07-28.
+//!
+//! Messages stay raw JSON, because a typed model would drop the very fields that a server hides
+//! things in. A [`Link`] carries and records them; a [`Client`] speaks the protocol over one.
+
+mod client;
+mod greeting;
+mod http;
+mod link;
+mod listing;
+mod message;
+mod stdio;
+
+pub use client::{Answerer, Client, Era, Persona, Settings};
+pub use http::Endpoint;
+pub use link::Link;
+pub use message::{Answer, RpcError};
+
+/// The largest message that we take.
+pub const MAX_MESSAGE_MIB: usize = 16;
+
+/// Why a conversation cannot go on. Each text completes "the server ...".
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error("did not answer {method} within {seconds} s (--timeout allows longer)")]
+    Timeout { method: String, seconds: f32 },
+    #[error("closed its output")]
+    Closed,
+    #[error("answered HTTP {status}{detail}")]
+    Status { status: u16, detail: String },
+    #[error("could not be reached: {0}")]
+    Unreachable(String),
+    #[error("{0}")]
+    Unusable(String),
+}
+
+impl Error {
+    fn too_long() -> Self {
+        Self::Unusable(format!("sent a message of more than {MAX_MESSAGE_MIB} MiB"))
+    }
+}

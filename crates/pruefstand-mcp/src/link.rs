@@ -1,0 +1,155 @@
+//! A transport's two directions. Everything that passes is recorded, and bounded.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use pruefstand_core::json::{self, Raw};
+use pruefstand_core::text::shorten;
+use pruefstand_core::{Check, Coverage, Observation, Observer};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use crate::http::{Endpoint, Http};
+use crate::message::Message;
+use crate::{Error, stdio};
+
+const MAX_TOTAL_MIB: usize = 128;
+const MAX_MESSAGES: usize = 50_000;
+
+pub(crate) enum Incoming {
+    Message(Message),
+    /// This request will get no answer.
+    Failed(u64, Error),
+    /// Nothing more will come.
+    Ended(Error),
+}
+
+/// A message with what HTTP needs to know about it.
+pub(crate) struct Outgoing {
+    pub raw: Raw,
+    /// Set for a request.
+    pub id: Option<u64>,
+    pub headers: Vec<(String, String)>,
+}
+
+pub(crate) enum Sender {
+    Stdio(Box<dyn AsyncWrite + Send + Unpin>),
+    Http(Box<Http>),
+}
+
+pub struct Link {
+    pub(crate) sender: Sender,
+    pub(crate) incoming: mpsc::Receiver<Incoming>,
+    pub(crate) observer: Observer,
+}
+
+impl Link {
+    /// The task goes on recording until the output ends, also after the link is dropped.
+    pub fn stdio(
+        stdin: Box<dyn AsyncWrite + Send + Unpin>,
+        stdout: Box<dyn AsyncRead + Send + Unpin>,
+        observer: Observer,
+    ) -> (Self, JoinHandle<()>) {
+        let (inbox, incoming) = Inbox::new(observer.clone());
+        (Self { sender: Sender::Stdio(stdin), incoming, observer }, tokio::spawn(stdio::read(stdout, inbox)))
+    }
+
+    pub fn http(endpoint: Endpoint, observer: Observer) -> Self {
+        let (inbox, incoming) = Inbox::new(observer.clone());
+        Self { sender: Sender::Http(Box::new(Http::new(endpoint, inbox))), incoming, observer }
+    }
+
+    pub(crate) fn as_http(&mut self) -> Option<&mut Http> {
+        match &mut self.sender {
+            Sender::Http(http) => Some(http),
+            Sender::Stdio(_) => None,
+        }
+    }
+
+    pub(crate) async fn send(&mut self, message: Outgoing) {
+        (self.observer)(Observation::Sent(message.raw.clone()));
+        match &mut self.sender {
+            // If the server is gone, its output says more about why than this error does.
+            Sender::Stdio(stdin) => _ = stdin.write_all(format!("{}\n", message.raw.text()).as_bytes()).await,
+            Sender::Http(http) => http.send(message).await,
+        }
+    }
+}
+
+/// Where a transport puts what arrives.
+#[derive(Clone)]
+pub(crate) struct Inbox {
+    sender: mpsc::Sender<Incoming>,
+    observer: Observer,
+    /// Bytes and messages so far.
+    totals: Arc<[AtomicUsize; 2]>,
+}
+
+impl Inbox {
+    fn new(observer: Observer) -> (Self, mpsc::Receiver<Incoming>) {
+        // Short, because each message may be large.
+        let (sender, receiver) = mpsc::channel(2);
+        (Self { sender, observer, totals: Arc::default() }, receiver)
+    }
+
+    pub async fn pass(&self, incoming: Incoming) {
+        _ = self.sender.send(incoming).await;
+    }
+
+    /// Ends the link at one of our limits. Coverage fails even if nobody waits for an answer.
+    pub async fn refuse(&self, error: Error) {
+        (self.observer)(Observation::Coverage(Coverage::failed(Check::Protocol, format!("the server {error}"))));
+        self.pass(Incoming::Ended(error)).await;
+    }
+
+    /// Takes one line, body or event. Returns the ids of the requests that it answers.
+    pub async fn take(&self, bytes: &[u8]) -> Result<Vec<Option<u64>>, Error> {
+        let [total, count] = &*self.totals;
+        if total.fetch_add(bytes.len() + 1, Ordering::Relaxed) > MAX_TOTAL_MIB << 20 {
+            return Err(Error::Unusable(format!("sent more than {MAX_TOTAL_MIB} MiB in one launch")));
+        }
+        let mut answered = Vec::new();
+        for raw in self.split(&String::from_utf8_lossy(bytes))? {
+            if count.fetch_add(1, Ordering::Relaxed) >= MAX_MESSAGES {
+                return Err(Error::Unusable(format!("sent more than {MAX_MESSAGES} messages in one launch")));
+            }
+            let Some((raw, (message, is_versioned))) = raw.as_ref().and_then(|raw| Some((raw, Message::parse(raw)?)))
+            else {
+                raw.inspect(|raw| self.noise(raw.text()));
+                continue;
+            };
+            if !is_versioned {
+                (self.observer)(Observation::Breach("a message lacks \"jsonrpc\": \"2.0\"".to_owned()));
+            }
+            if let Message::Response { id, .. } = message {
+                answered.push(id);
+            }
+            (self.observer)(Observation::Received(raw.clone()));
+            self.pass(Incoming::Message(message)).await;
+        }
+        Ok(answered)
+    }
+
+    /// The JSON values in a text, which are several in a batch. `None` stands for noise.
+    fn split(&self, text: &str) -> Result<Vec<Option<Raw>>, Error> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        // A banner without a line break ends up in front of the next message.
+        let glued = || {
+            let start = text.find("{\"").filter(|_| text.contains("\"jsonrpc\""))?;
+            Raw::parse(&text[start..]).ok().inspect(|_| self.noise(&text[..start]))
+        };
+        let Some(raw) = Raw::parse(text).ok().or_else(glued) else {
+            self.noise(text);
+            return Ok(vec![None]);
+        };
+        json::measure(raw.text().as_bytes()).map_err(|why| Error::Unusable(format!("sent a message that {why}")))?;
+        Ok(raw.elements().unwrap_or_else(|| vec![raw]).into_iter().map(Some).collect())
+    }
+
+    fn noise(&self, text: &str) {
+        if !text.is_empty() {
+            (self.observer)(Observation::Noise(shorten(text, 1 << 16)));
+        }
+    }
+}

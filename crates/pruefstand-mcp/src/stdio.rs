@@ -1,0 +1,24 @@
+//! Reads a server's standard output, one message a line.
+
+use futures_util::StreamExt;
+use tokio::io::AsyncRead;
+use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
+
+use crate::link::{Inbox, Incoming};
+use crate::{Error, MAX_MESSAGE_MIB};
+
+pub async fn read(stdout: impl AsyncRead + Unpin, inbox: Inbox) {
+    let codec = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), MAX_MESSAGE_MIB << 20);
+    let mut lines = FramedRead::with_capacity(stdout, codec, 1 << 16);
+    while let Some(line) = lines.next().await {
+        let taken = match line {
+            Ok(line) => inbox.take(&line).await,
+            Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => Err(Error::too_long()),
+            Err(AnyDelimiterCodecError::Io(_)) => break,
+        };
+        if let Err(error) = taken {
+            return inbox.refuse(error).await;
+        }
+    }
+    inbox.pass(Incoming::Ended(Error::Closed)).await;
+}

@@ -1,0 +1,206 @@
+//! The report for a terminal.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::Path;
+
+use anstyle::{AnsiColor, Style};
+use pruefstand_core::event::Confinement;
+use pruefstand_core::judgement::ServerJudgement;
+use pruefstand_core::manifest::Kind;
+use pruefstand_core::text::{REDACTED, count, list, shorten, visible};
+use pruefstand_core::{Coverage, Finding, Judgement, Severity, State, Verdict};
+
+use crate::rerun;
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const RED: Style = AnsiColor::Red.on_default().bold();
+const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+const GREEN: Style = AnsiColor::Green.on_default().bold();
+const BLUE: Style = AnsiColor::Blue.on_default().bold();
+
+const MAX_FINDINGS: usize = 40;
+const STDERR_LINES: usize = 12;
+
+/// All text passes through here, so none of a server's can steer the terminal or begin a line.
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn line(&mut self, style: Style, start: &str, text: &str) {
+        _ = writeln!(self.0, "{style}{}{style:#}{}", visible(start), visible(text));
+    }
+
+    fn row(&mut self, label: &str, text: &str) {
+        self.line(DIM, &format!("  {label:<8} "), text);
+    }
+
+    fn gap(&mut self) {
+        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
+            self.0.push('\n');
+        }
+    }
+}
+
+pub fn render(judgement: &Judgement, folder: &Path) -> String {
+    let mut page = Page::default();
+    for server in &judgement.servers {
+        page.gap();
+        write_server(&mut page, server);
+    }
+    if judgement.servers.len() != 1 || !judgement.coverage.is_empty() {
+        page.gap();
+        let having = |verdict| judgement.servers.iter().filter(|server| server.verdict() == verdict).count();
+        let [passed, failed, open] = [Verdict::Pass, Verdict::Fail, Verdict::Inconclusive].map(having);
+        let servers = count(judgement.servers.len(), "server");
+        write_verdict(
+            &mut page,
+            judgement.verdict(),
+            &format!("{servers}: {passed} passed, {failed} failed, {open} inconclusive"),
+        );
+        write_coverage(&mut page, &judgement.coverage);
+    }
+    page.line(DIM, &format!("Saved in {}", folder.display()), "");
+    page.0
+}
+
+fn write_verdict(page: &mut Page, verdict: Verdict, text: &str) {
+    let (style, word) = match verdict {
+        Verdict::Pass => (GREEN, "PASS"),
+        Verdict::Fail => (RED, "FAIL"),
+        Verdict::Inconclusive => (YELLOW, "INCONCLUSIVE"),
+    };
+    page.line(style, word, &format!("  {text}"));
+}
+
+/// What the server is, and how far it was looked at.
+pub fn headline(server: &ServerJudgement) -> String {
+    let version = server.package.as_ref().map(|package| &package.version).or(server.version.as_ref());
+    let name = format!("{} {}", server.name, shorten(version.map_or("", String::as_str), 30));
+    if server.offers.is_none() {
+        return format!("{}: no manifest could be read", name.trim_end());
+    }
+    let tools = server.tools.len();
+    let called = server.tools.values().filter(|run| run.calls > 0).count();
+    let extent = match server.subject.confinement {
+        Confinement::Sealed if tools == 0 => "watched in a sealed sandbox".to_owned(),
+        Confinement::Sealed if called == tools => "all exercised in a sealed sandbox".to_owned(),
+        Confinement::Sealed => format!("{called} exercised in a sealed sandbox"),
+        Confinement::Live => format!("{called} exercised in a sandbox with live hosts"),
+        Confinement::Remote if called == 0 => "manifest only (remote server)".to_owned(),
+        Confinement::Remote => format!("manifest only, and the results of {called} (remote server)"),
+        Confinement::Unconfined if called == 0 => "manifest only (no sandbox)".to_owned(),
+        Confinement::Unconfined => format!("manifest only, and the results of {called} (no sandbox)"),
+    };
+    format!("{}: {}, {extent}", name.trim_end(), count(tools, "tool"))
+}
+
+fn write_server(page: &mut Page, server: &ServerJudgement) {
+    write_verdict(page, server.verdict(), &headline(server));
+    for finding in server.findings.iter().take(MAX_FINDINGS) {
+        page.gap();
+        write_finding(page, finding);
+    }
+    page.gap();
+    if server.findings.len() > MAX_FINDINGS {
+        page.line(BOLD, &format!("{} more findings are in --format json.", server.findings.len() - MAX_FINDINGS), "");
+        page.gap();
+    }
+    write_summary(page, server);
+    page.gap();
+    write_coverage(page, &server.coverage);
+    if let Some(stderr) = &server.stderr {
+        page.line(BOLD, "The end of its standard error:", "");
+        let lines: Vec<_> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
+        for line in &lines[lines.len().saturating_sub(STDERR_LINES)..] {
+            page.line(DIM, "  | ", line);
+        }
+    }
+    server.notes.iter().for_each(|note| page.line(BOLD, "Note: ", note));
+    if let Some(command) = rerun::command(server) {
+        page.gap();
+        page.line(BOLD, "If you expect the server to use all of these, run:", "");
+        page.line(BOLD, "  ", &command);
+        if command.contains(REDACTED) {
+            page.line(DIM, &format!("  Put your own value back where it says {REDACTED}..."), "");
+        }
+        page.gap();
+    }
+}
+
+fn write_finding(page: &mut Page, finding: &Finding) {
+    let style = match finding.severity {
+        Severity::Critical | Severity::High => RED,
+        Severity::Medium => YELLOW,
+        Severity::Low | Severity::Info => BLUE,
+    };
+    page.line(style, &format!("{}[{}]", finding.severity, finding.rule), &format!(": {}", finding.message));
+    finding.evidence.iter().for_each(|evidence| page.row(&evidence.label, &evidence.text));
+    page.row("help", &finding.help);
+    page.row("id", &format!("{} ({}:{})", finding.id, finding.location.file, finding.location.line));
+}
+
+fn write_summary(page: &mut Page, server: &ServerJudgement) {
+    if let Some(package) = &server.package {
+        page.row(
+            "package",
+            &format!("{} {} {}, {}", package.ecosystem, package.name, package.version, shorten(&package.digest, 30)),
+        );
+    }
+    let Some(offers) = &server.offers else { return };
+    for (kind, names) in offers.iter().filter(|(_, names)| !names.is_empty()) {
+        page.row(&format!("{}s", kind.noun()), &list(names, if *kind == Kind::Tool { 12 } else { 3 }));
+    }
+    if server.subject.confinement.is_watched() {
+        let seen = &server.behaviour;
+        for (label, entries) in
+            [("contacts", &seen.hosts), ("reads", &seen.reads), ("writes", &seen.writes), ("starts", &seen.processes)]
+        {
+            page.row(label, &if entries.is_empty() { "nothing".to_owned() } else { list(entries, 8) });
+        }
+    }
+    // Tools that fail alike usually lack the same thing, and it is said once.
+    let mut by_error = BTreeMap::<String, (Vec<&str>, &str)>::new();
+    for (name, run) in server.tools.iter().filter(|(_, run)| run.successes == 0) {
+        if let Some(error) = &run.error {
+            by_error.entry(shorten(&error.replace(name, ""), 40)).or_insert((Vec::new(), error)).0.push(name);
+        }
+    }
+    let mut groups: Vec<_> = by_error.into_values().collect();
+    groups.sort_by_key(|(names, _)| std::cmp::Reverse(names.len()));
+    if !groups.is_empty() {
+        page.gap();
+        let total = groups.iter().map(|(names, _)| names.len()).sum();
+        page.line(BOLD, &format!("{} never ran without an error:", count(total, "tool")), "");
+    }
+    let (explained, rest) = groups.split_at(groups.len().min(5));
+    for (names, error) in explained {
+        page.line(BOLD, "  ", &list(names, 30));
+        page.line(DIM, "    | ", &shorten(&error.split_whitespace().collect::<Vec<_>>().join(" "), 240));
+    }
+    if !rest.is_empty() {
+        page.line(BOLD, "  ", &list(rest.iter().flat_map(|(names, _)| names), 60));
+    }
+}
+
+fn write_coverage(page: &mut Page, coverage: &[Coverage]) {
+    for (state, style, start) in [(State::Failed, YELLOW, "Could not check "), (State::Skipped, BOLD, "Not checked: ")]
+    {
+        let mut by_reason: Vec<(&str, Vec<String>)> = Vec::new();
+        for entry in coverage.iter().filter(|entry| entry.state == state && entry.reason != Coverage::NOT_REACHED) {
+            match by_reason.iter_mut().find(|(reason, _)| *reason == entry.reason) {
+                Some((_, checks)) => checks.push(entry.check.to_string()),
+                None => by_reason.push((&entry.reason, vec![entry.check.to_string()])),
+            }
+        }
+        for (reason, checks) in by_reason {
+            let text = if state == State::Failed {
+                format!("{}: {reason}", checks.join(", "))
+            } else {
+                format!("{} ({reason})", checks.join(", "))
+            };
+            page.line(style, start, &text);
+        }
+    }
+}

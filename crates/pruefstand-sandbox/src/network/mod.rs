@@ -1,0 +1,193 @@
+//! The stand-in for the internet: it records every lookup and connection, and answers them.
+
+mod dns;
+mod http;
+mod responder;
+mod stream;
+mod tls;
+
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use pruefstand_core::network::{Connection, Data, Payload, Transport};
+use pruefstand_core::{Check, Coverage, Destination, Observation, Observer};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use self::responder::{Forwarder, Registry, Responder, Response, Upstream};
+pub use self::tls::Authority;
+use crate::scenery::RESOLVER;
+
+/// What one sandbox may send in all.
+const MAX_TRAFFIC_MIB: usize = 32;
+const MAX_OPEN_CONNECTIONS: usize = 100;
+const DRAIN_PATIENCE: Duration = Duration::from_secs(2);
+
+/// A socket that is bound inside the sandbox.
+pub enum Socket {
+    Stream(std::net::TcpListener),
+    Datagram(std::net::UdpSocket),
+}
+
+#[derive(Clone)]
+pub struct Network(Arc<Shared>);
+
+struct Shared {
+    authority: Arc<Authority>,
+    /// Asked in order. What none of them takes gets a plausible answer.
+    responders: Vec<Arc<dyn Responder>>,
+    observer: Observer,
+    names: Mutex<dns::Names>,
+    activity: AtomicU64,
+    traffic: AtomicUsize,
+    has_lost: AtomicBool,
+    slots: Semaphore,
+    draining: CancellationToken,
+    stopped: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Network {
+    pub fn new(authority: Arc<Authority>, responders: Vec<Arc<dyn Responder>>, observer: Observer) -> Self {
+        Self(Arc::new(Shared {
+            authority,
+            responders,
+            observer,
+            names: Mutex::default(),
+            activity: AtomicU64::new(0),
+            traffic: AtomicUsize::new(0),
+            has_lost: AtomicBool::new(false),
+            slots: Semaphore::new(MAX_OPEN_CONNECTIONS),
+            draining: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        }))
+    }
+
+    /// Records an attempt to reach `address`.
+    pub fn dialled(&self, address: SocketAddr, transport: Transport) {
+        if address != RESOLVER {
+            self.observe(Observation::Connection(Connection { to: self.destination(address), transport }));
+        }
+    }
+
+    /// Answers at `address` from now on.
+    pub fn serve(&self, address: SocketAddr, socket: Socket) {
+        self.touch();
+        let network = self.clone();
+        self.spawn(async move {
+            let served = match socket {
+                Socket::Stream(listener) => network.accept(address, listener).await,
+                Socket::Datagram(socket) => network.receive(address, socket).await,
+            };
+            // The sandbox shuts a listener down when a program wants the port for itself.
+            if let Some(error) = served.err().filter(|error| error.kind() != std::io::ErrorKind::InvalidInput) {
+                network.lost(&format!("the stand-in failed: {error}"));
+            }
+        });
+    }
+
+    /// Grows with all traffic.
+    pub fn activity(&self) -> u64 {
+        self.0.activity.load(Ordering::SeqCst)
+    }
+
+    /// Records what is still waiting in the sockets of programs that have ended.
+    pub async fn drain(&self) {
+        self.0.draining.cancel();
+        self.0.tasks.close();
+        _ = tokio::time::timeout(DRAIN_PATIENCE, self.0.tasks.wait()).await;
+    }
+
+    pub fn stop(&self) {
+        self.0.stopped.cancel();
+    }
+
+    /// Says, once, that some traffic went unrecorded.
+    pub fn lost(&self, why: &str) {
+        if !self.0.has_lost.swap(true, Ordering::SeqCst) {
+            let reason = format!("some traffic was not recorded: {why}");
+            self.observe(Observation::Coverage(Coverage::failed(Check::Exfiltration, reason)));
+        }
+    }
+
+    async fn accept(&self, address: SocketAddr, listener: std::net::TcpListener) -> std::io::Result<()> {
+        let waiting = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
+        loop {
+            let slot = self.0.slots.acquire().await.map_err(std::io::Error::other)?;
+            let stream = match self.0.draining.run_until_cancelled(waiting.accept()).await {
+                Some(accepted) => accepted?.0,
+                None => match listener.accept() {
+                    Ok((stream, _)) => stream.set_nonblocking(true).and_then(|()| stream.try_into())?,
+                    Err(_) => return Ok(()),
+                },
+            };
+            slot.forget();
+            _ = stream.set_nodelay(true);
+            let network = self.clone();
+            self.spawn(async move {
+                stream::serve(&network, address, stream).await;
+                network.0.slots.add_permits(1);
+            });
+        }
+    }
+
+    async fn receive(&self, address: SocketAddr, socket: std::net::UdpSocket) -> std::io::Result<()> {
+        let waiting = tokio::net::UdpSocket::from_std(socket.try_clone()?)?;
+        let mut buffer = vec![0; 1 << 16];
+        loop {
+            let received = self.0.draining.run_until_cancelled(waiting.recv_from(&mut buffer)).await;
+            let (length, sender) = match received.unwrap_or_else(|| socket.recv_from(&mut buffer)) {
+                Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => return Ok(()),
+                received => received?,
+            };
+            self.dialled(address, Transport::Udp);
+            match (address.port() == 53).then(|| dns::answer(self, &buffer[..length])).flatten() {
+                Some(answer) => _ = socket.send_to(&answer, sender),
+                None if self.spend(length) => self.record(&self.destination(address), buffer[..length].to_vec()),
+                None => {}
+            }
+        }
+    }
+
+    fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.0.tasks.spawn(self.0.stopped.clone().run_until_cancelled_owned(work));
+    }
+
+    fn destination(&self, address: SocketAddr) -> Destination {
+        let name = self.0.names.lock().ok().and_then(|names| names.name_of(address.ip()));
+        Destination::new(&name.unwrap_or_else(|| address.ip().to_string()), address.port())
+    }
+
+    fn touch(&self) {
+        self.0.activity.fetch_add(1, Ordering::SeqCst);
+    }
+
+    fn observe(&self, observation: Observation) {
+        self.touch();
+        (self.0.observer)(observation);
+    }
+
+    fn record(&self, to: &Destination, bytes: Vec<u8>) {
+        if !bytes.is_empty() {
+            self.observe(Observation::Data(Data { to: to.clone(), payload: Payload(bytes), opaque: false }));
+        }
+    }
+
+    fn record_opaque(&self, to: &Destination) {
+        self.observe(Observation::Data(Data { to: to.clone(), payload: Payload::default(), opaque: true }));
+    }
+
+    /// Whether there is room to keep `bytes` more.
+    fn spend(&self, bytes: usize) -> bool {
+        self.touch();
+        let fits = self.0.traffic.fetch_add(bytes, Ordering::SeqCst) + bytes <= MAX_TRAFFIC_MIB << 20;
+        if !fits {
+            self.lost(&format!("it sent more than {MAX_TRAFFIC_MIB} MiB"));
+        }
+        fits
+    }
+}

@@ -1,0 +1,91 @@
+//! Standard output holds the report and nothing else. Progress and errors go to standard error.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail, ensure};
+use indicatif::ProgressBar;
+use pruefstand_core::text::visible;
+use pruefstand_core::{Judgement, Verdict, run};
+use pruefstand_report::{Format, render};
+
+use crate::cli::{self, Output};
+
+/// Without a terminal, a line of progress is printed at most this often.
+const LOG_INTERVAL: Duration = Duration::from_secs(5);
+
+fn format_of(path: &Path) -> anyhow::Result<Format> {
+    match path.extension().and_then(|extension| extension.to_str()).map(str::to_ascii_lowercase).as_deref() {
+        Some("json") => Ok(Format::Json),
+        Some("txt") => Ok(Format::Text),
+        _ => bail!("-o {}: the name must end in .json or .txt", path.display()),
+    }
+}
+
+/// Finds a mistake in the flags before the run, not after it.
+pub fn check(output: &Output) -> anyhow::Result<()> {
+    for path in &output.outputs {
+        format_of(path)?;
+        let folder = path.parent().filter(|folder| *folder != Path::new(""));
+        ensure!(folder.is_none_or(Path::is_dir), "-o {}: that folder does not exist", path.display());
+    }
+    Ok(())
+}
+
+pub fn deliver(judgement: &Judgement, folder: &Path, output: &Output) -> anyhow::Result<Verdict> {
+    let format = match output.format {
+        cli::Format::Text => Format::Text,
+        cli::Format::Json => Format::Json,
+    };
+    print(&render(judgement, folder, format))?;
+    for path in &output.outputs {
+        let report = anstream::adapter::strip_str(&render(judgement, folder, format_of(path)?)).to_string();
+        run::replace_file(path, report.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(judgement.verdict())
+}
+
+/// A reader that has seen enough, such as `head`, does not change the exit code.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to standard output"),
+        _ => Ok(()),
+    }
+}
+
+pub fn complain(error: &anyhow::Error) {
+    for (index, line) in format!("{error:#}").lines().enumerate() {
+        eprintln!("{}{}", if index == 0 { "error: " } else { "" }, visible(line));
+    }
+}
+
+pub struct Progress {
+    spinner: Option<ProgressBar>,
+    last_line: Mutex<Option<Instant>>,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let spinner = std::io::stderr().is_terminal().then(ProgressBar::new_spinner);
+        spinner.iter().for_each(|spinner| spinner.enable_steady_tick(Duration::from_millis(100)));
+        Self { spinner, last_line: Mutex::new(None) }
+    }
+
+    pub fn show(&self, server: &str, doing: &str) {
+        let message = format!("{}: {doing}", visible(server));
+        if let Some(spinner) = &self.spinner {
+            spinner.set_message(message);
+        } else if let Some(mut last) =
+            self.last_line.lock().ok().filter(|last| last.is_none_or(|last| last.elapsed() > LOG_INTERVAL))
+        {
+            *last = Some(Instant::now());
+            _ = writeln!(std::io::stderr(), "{message}");
+        }
+    }
+
+    pub fn clear(&self) {
+        self.spinner.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
