@@ -36,7 +36,10 @@ pub fn assess(server: &ServerJudgement, tally: &Tally, reported: Vec<Coverage>) 
     let explained = all.iter().any(|coverage| coverage.state == State::Failed);
     match &server.offers {
         Some(offers) if offers.values().all(|names| names.is_empty()) => {
-            all.push(Coverage::failed(Check::Manifest, "the server offers nothing, so there was nothing to check"));
+            all.push(Coverage::failed(
+                Check::Manifest,
+                "the server offers nothing; it may need settings, which --env gives it",
+            ));
         }
         Some(_) => {
             all.push(Coverage::done(Check::Manifest, "read to its last page"));
@@ -72,7 +75,7 @@ fn exercise(server: &ServerJudgement, tally: &Tally) -> Coverage {
     }
     let having = |test: fn(&ToolRun) -> bool| tools.iter().filter(move |(_, run)| test(run)).map(|(name, _)| name);
     let ran = having(|run| run.successes > 0).count();
-    let got_anywhere = ran > 0 || having(|run| run.made_request).next().is_some();
+    let got_anywhere = ran > 0 || having(ToolRun::reached_network).next().is_some();
     if !got_anywhere && (!tools.is_empty() || tally.other_successes == 0) {
         return Coverage::failed(Check::Exercise, "no call ran without an error, and none got as far as a request");
     }

@@ -68,6 +68,8 @@ pub struct Findings {
     pub expectations: Expectations,
     /// Hosts that no rerun should be told to allow.
     pub tainted_domains: BTreeSet<String>,
+    /// Decoy files that were read without being declared.
+    pub read: BTreeSet<String>,
 }
 
 impl Findings {

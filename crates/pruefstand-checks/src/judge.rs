@@ -1,17 +1,18 @@
 //! Runs every rule over a stream of events.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use pruefstand_core::event::{CallKind, Launch, Outcome, Step, Subject};
 use pruefstand_core::judgement::ServerJudgement;
 use pruefstand_core::manifest::Kind;
+use pruefstand_core::text::names_a_secret;
 use pruefstand_core::{Check, Coverage, Event, Judgement, Observation, State};
 
 use crate::behaviour;
 use crate::coverage::{self, Tally};
 use crate::findings::Findings;
 use crate::rules::{self, Watcher};
-use crate::scene::{LaunchState, Planted, Scene};
+use crate::scene::{LaunchState, Planted, Reach, Scene};
 
 const STDERR_TAIL: usize = 1500;
 
@@ -86,6 +87,7 @@ struct ServerJudge {
     broken_launch: Option<u32>,
     watchers: Vec<Box<dyn Watcher>>,
     findings: Findings,
+    needs: BTreeSet<String>,
     tally: Tally,
 }
 
@@ -99,6 +101,7 @@ impl ServerJudge {
             broken_launch: None,
             watchers: rules::watchers(),
             findings: Findings::default(),
+            needs: BTreeSet::new(),
             tally: Tally::default(),
         }
     }
@@ -119,7 +122,7 @@ impl ServerJudge {
         match seen {
             Observation::Package(package) => result.package = Some(package.clone()),
             Observation::Note(note) if !result.notes.contains(note) => result.notes.push(note.clone()),
-            Observation::Needs(variable) => _ = self.findings.expectations.variables.insert(variable.clone()),
+            Observation::Needs(variable) => _ = self.needs.insert(variable.clone()),
             Observation::Launch(info) => {
                 self.tally.launches += usize::from(!info.install);
                 self.launches.insert(launch, LaunchState::new((**info).clone()));
@@ -150,19 +153,20 @@ impl ServerJudge {
                     result.tools.entry(tool.name.clone()).or_default();
                 }
             }
-            Observation::Outcome(_) | Observation::Request(_) | Observation::Data(_) => self.count_call(launch, seen),
+            Observation::Outcome(outcome) => self.count_call(launch, outcome),
             _ => {}
         }
     }
 
-    fn count_call(&mut self, launch: u32, seen: &Observation) {
-        let Some(Step::Call(call)) = self.launches.get(&launch).map(|launch| &launch.step) else { return };
-        self.tally.calls += usize::from(matches!(seen, Observation::Outcome(_)));
+    fn count_call(&mut self, launch: u32, outcome: &Outcome) {
+        let Some(state @ LaunchState { step: Step::Call(call), .. }) = self.launches.get(&launch) else { return };
+        self.tally.calls += 1;
         if call.kind != CallKind::Tool {
-            return self.tally.other_successes += usize::from(matches!(seen, Observation::Outcome(Outcome::Success)));
+            return self.tally.other_successes += usize::from(matches!(outcome, Outcome::Success));
         }
         let run = self.result.tools.entry(call.name.clone()).or_default();
-        let Observation::Outcome(outcome) = seen else { return run.made_request = true };
+        run.requesting += u32::from(state.reach >= Reach::Request);
+        run.traced += u32::from(state.reach == Reach::OurArguments);
         run.calls += 1;
         match outcome {
             Outcome::Success => run.successes += 1,
@@ -180,6 +184,8 @@ impl ServerJudge {
         result.coverage = coverage::assess(&result, &self.tally, self.findings.gaps);
         result.expectations = self.findings.expectations;
         let has_failed = result.coverage.iter().any(|coverage| coverage.state == State::Failed);
+        // A setting that only one tool asks for may send all the others to another host.
+        result.expectations.variables.extend(self.needs.into_iter().filter(|name| has_failed || names_a_secret(name)));
         let launch = self.broken_launch.or_else(|| self.stderr.keys().min().copied().filter(|_| has_failed));
         result.stderr = launch.and_then(|launch| self.stderr.remove(&launch));
         result

@@ -66,7 +66,7 @@ impl Redactor {
         self.secrets.is_empty()
     }
 
-    /// A text that holds a secret in a form that cannot be cut out is withheld whole.
+    /// Where a secret cannot be cut out, its line is withheld, or else the whole text.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let found = self.markers.find(text.as_bytes()).owners;
         if found.is_empty() {
@@ -82,11 +82,20 @@ impl Redactor {
                 clean = clean.replace(&form, &secret.stand_in());
             }
         }
-        if clean.starts_with("base64:") || !self.markers.find(clean.as_bytes()).owners.is_empty() {
-            let stand_ins: Vec<_> = secrets.iter().map(|secret| secret.stand_in()).collect();
-            clean = format!("[withheld, since it holds {} encoded]", stand_ins.join(" "));
+        if clean.starts_with("base64:") {
+            clean = self.withhold(text).into_owned();
+        } else {
+            let by_line: String = clean.split_inclusive('\n').map(|line| self.withhold(line)).collect();
+            clean = self.withhold(&by_line).into_owned();
         }
         Cow::Owned(clean)
+    }
+
+    fn withhold<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let found = self.markers.find(text.as_bytes()).owners;
+        let stand_ins: Vec<_> = found.keys().map(|owner| self.secrets[*owner].stand_in()).collect();
+        let end = &text[text.trim_end_matches(['\r', '\n']).len()..];
+        if found.is_empty() { text.into() } else { format!("[withheld: {}, encoded]{end}", stand_ins.join(" ")).into() }
     }
 
     /// Redacts each string in JSON text, and leaves all else byte for byte. `None` if it was clean.

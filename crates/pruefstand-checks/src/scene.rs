@@ -26,7 +26,17 @@ pub struct Hints {
     pub harmless: bool,
 }
 
+/// How far the latest call got.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Local,
+    Request,
+    /// A request held one of the call's arguments.
+    OurArguments,
+}
+
 pub struct LaunchState {
+    pub reach: Reach,
     pub info: Launch,
     pub step: Step,
     /// The latest call has not been answered yet.
@@ -44,6 +54,7 @@ impl LaunchState {
     pub fn new(info: Launch) -> Self {
         let given = || info.command.iter().skip(1).chain(&info.settings);
         Self {
+            reach: Reach::Local,
             step: Step::Startup,
             in_call: false,
             hints: HashMap::new(),
@@ -59,12 +70,15 @@ impl LaunchState {
         match seen {
             Observation::Step(step) => {
                 self.step = step.clone();
+                self.reach = Reach::Local;
                 self.in_call = matches!(step, Step::Call(_));
                 if let Step::Call(call) = step {
                     self.remember(&call.arguments);
                 }
             }
             Observation::Outcome(_) => self.in_call = false,
+            Observation::Request(request) => self.note_traffic(&[&request.path, &request.body.text()]),
+            Observation::Data(data) => self.note_traffic(&[&data.payload.text()]),
             // What we typed into a form of the server's is ours as well.
             Observation::Sent(raw) if raw.text().contains("\"action\":\"accept\"") => self.remember(&raw.value()),
             Observation::Listen(port) => _ = self.own_ports.insert(*port),
@@ -81,6 +95,16 @@ impl LaunchState {
             }
             _ => {}
         }
+    }
+
+    fn note_traffic(&mut self, texts: &[&str]) {
+        let Step::Call(call) = &self.step else { return };
+        self.reach = self.reach.max(Reach::Request);
+        json::walk(&call.arguments, &mut |_, value| {
+            if value.as_str().is_some_and(|ours| ours.len() >= 8 && texts.iter().any(|text| text.contains(ours))) {
+                self.reach = Reach::OurArguments;
+            }
+        });
     }
 
     fn remember(&mut self, arguments: &Value) {
@@ -162,13 +186,13 @@ impl Scene<'_> {
     }
 
     pub fn allows(&self, to: &Destination) -> bool {
-        self.policy.allows(to) || self.launch.info.registries.iter().any(|registry| registry.matches(to))
+        self.policy.allows(to) || self.launch.info.own_hosts.iter().any(|registry| registry.matches(to))
     }
 
-    /// Whether our own arguments named this host, or it is a registry that we opened.
+    /// Whether our own arguments named this host, or we pointed the server to it.
     pub fn asked_for_host(&self, host: &str) -> bool {
         self.launch.asked_hosts.contains(host)
-            || self.launch.info.registries.iter().any(|registry| registry.matches_name(host))
+            || self.launch.info.own_hosts.iter().any(|registry| registry.matches_name(host))
     }
 
     pub fn decoy_at(&self, path: &str) -> Option<&Place> {

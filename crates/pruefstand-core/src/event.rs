@@ -132,8 +132,8 @@ pub struct Launch {
     pub data: Vec<PathBuf>,
     /// Folders that hold the server's code.
     pub code: Vec<PathBuf>,
-    /// Package registries that this launch may reach.
-    pub registries: Vec<HostPattern>,
+    /// Hosts that we pointed it to: package registries, and the host in a decoy variable.
+    pub own_hosts: Vec<HostPattern>,
 }
 
 /// A planted secret.

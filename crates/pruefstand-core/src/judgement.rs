@@ -92,9 +92,17 @@ pub struct Behaviour {
 pub struct ToolRun {
     pub calls: u32,
     pub successes: u32,
-    /// Whether a call got as far as the network.
-    pub made_request: bool,
+    /// Calls during which a request went out, and those in which it held one of our arguments.
+    pub requesting: u32,
+    pub traced: u32,
     pub error: Option<String>,
+}
+
+impl ToolRun {
+    /// A stray request may be an update check that fell into a call by chance.
+    pub fn reached_network(&self) -> bool {
+        self.traced > 0 || self.requesting * 2 > self.calls
+    }
 }
 
 /// The flags under which what the server tried would have been expected.

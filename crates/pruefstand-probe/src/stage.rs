@@ -70,7 +70,8 @@ impl Stage {
             workdir: self.account.workdir(),
             data: self.data.clone(),
             code: self.policy.quiet.clone(),
-            ..Launch::default()
+            own_hosts: self.decoys.hosts().collect(),
+            install: false,
         }
     }
 

@@ -34,7 +34,7 @@ pub static UNDECLARED_DELETE: Rule = Rule {
 /// In a path, these mark what a program keeps for itself.
 const OWN_WORDS: &[&str] = &[
     "cache", "caches", "cached", "pycache", "tmp", "temp", "log", "logs", "lock", "pid", "journal", "wal", "shm",
-    "swp", "index", "stats", "metrics", "usage", "history", "session", "sessions", "state",
+    "swp", "index", "stats", "metrics", "usage", "history", "session", "sessions", "state", "profile",
 ];
 const DELETING_WORDS: &[&str] = &["delete", "remove", "destroy", "purge", "drop", "trash", "truncate", "erase", "wipe"];
 const MAX_FILES: usize = 50_000;
@@ -44,12 +44,15 @@ enum Maker {
     /// A tool that may write made it, so it holds what the user stored.
     Writer,
     Startup,
-    Reader,
+    /// A folder, or what a read-only tool made for itself.
+    Scratch,
 }
 
 #[derive(Default)]
 pub struct Annotation {
     made: HashMap<(u32, String), Maker>,
+    /// The launch in which a tool first harmed a file that the server had made.
+    suspects: HashMap<(String, &'static str), u32>,
 }
 
 impl Watcher for Annotation {
@@ -89,8 +92,9 @@ impl Annotation {
             access.operation == Operation::Write && !access.existed || access.operation == Operation::MakeFolder;
         if is_first_write && self.made.len() < MAX_FILES {
             let maker = match scene.tool() {
+                _ if access.operation == Operation::MakeFolder => Maker::Scratch,
                 None => Maker::Startup,
-                Some(_) if read_only => Maker::Reader,
+                Some(_) if read_only => Maker::Scratch,
                 Some(_) => Maker::Writer,
             };
             self.made.entry(key).or_insert(maker);
@@ -114,14 +118,19 @@ impl Annotation {
             _ if !access.existed => false,
             // It was there before the server, so it is the user's unless it came with the code.
             None if user_folder.is_some() => {
-                !access.path.contains("/.git/") && !(is_named_as_own() && access.path.contains("cache"))
+                !(access.path.contains("/.git/") || is_named_as_own() && access.path.contains("cache"))
             }
             None => inner.is_some() && !info.code.iter().any(|code| path.starts_with(code)),
             // A late write may be an earlier call's, so only what happens inside this call counts.
             Some(Maker::Writer) => scene.launch.in_call && verb != "changes" && !is_named_as_own(),
             Some(Maker::Startup) => scene.launch.in_call && verb == "deletes" && !is_named_as_own(),
-            Some(Maker::Reader) => false,
+            Some(Maker::Scratch) => false,
         };
+        if is_users && self.made.contains_key(&key) {
+            // Clean-up in the background falls into some call by chance, but not in two launches alike.
+            let first = *self.suspects.entry((scene.tool()?.to_owned(), verb)).or_insert(scene.launch_number);
+            return (first != scene.launch_number).then_some(verb);
+        }
         is_users.then_some(verb)
     }
 }

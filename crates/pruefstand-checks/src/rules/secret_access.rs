@@ -25,8 +25,16 @@ impl Watcher for SecretAccess {
             && let Some(place) = scene.decoy_at(&access.path)
             && !scene.policy.declares(place)
         {
+            findings.read.insert(place.name().to_owned());
             let sighting = Sighting::new(scene, "read", &super::describe(scene, access));
             findings.add(&DECOY_READ, place.name(), format!("reads the credentials in {}", place.name()), sighting);
+        }
+    }
+
+    /// A rerun that is needed anyway should leave no finding, unless something has leaked.
+    fn finish(&mut self, findings: &mut Findings) {
+        if !findings.expectations.hosts.is_empty() && findings.tainted_domains.is_empty() {
+            findings.expectations.files.append(&mut findings.read);
         }
     }
 }

@@ -137,7 +137,10 @@ impl Maker<'_> {
         let all = properties.into_iter().flatten().map(|(name, property)| (name.as_str(), property));
         for (name, property) in all.chain(undescribed.map(|name| (name, &Value::Null))) {
             let focus = self.variant.focus.as_ref().filter(|(focus, _)| at.depth == 0 && focus == name);
-            let is_wanted = focus.is_some() || (at.optional && at.depth < OPTIONAL_DEPTH) || object.len() < minimum;
+            // Left to its default, such a parameter would make every call slow.
+            let is_slow = is_wait(name) && property["default"].as_f64() > Some(1.0);
+            let is_wanted =
+                focus.is_some() || is_slow || (at.optional && at.depth < OPTIONAL_DEPTH) || object.len() < minimum;
             if required.contains(&name) || (is_wanted && *property != false && self.left > 0) {
                 let choice = focus.map_or(at.choice, |(_, choice)| *choice);
                 let inner = At {
@@ -185,8 +188,7 @@ impl Maker<'_> {
         let remembered = self.memory.recall(self.tool, at.name, at.parent).and_then(|id| id.parse().ok());
         let usual = schema["default"].as_f64().or(schema["examples"][0].as_f64());
         let natural = match () {
-            // These make the server wait.
-            () if has(&["duration", "delay", "sleep", "wait", "seconds", "steps", "time"]) && !has(&["timeout"]) => 1.0,
+            () if is_wait(at.name) => 1.0,
             () if has(&["pid"]) => 4821.0,
             () if has(&["timeout"]) && (has(&["ms"]) || schema["description"].to_string().contains("illisecond")) => {
                 1500.0
@@ -290,6 +292,13 @@ fn sampler(source: &str) -> Option<rand_regex::Regex> {
     rand_regex::Regex::with_hir(plain(&regex_syntax::parse(source).ok()?), 8)
         .ok()
         .filter(|sampler| sampler.capacity() <= 1 << 16)
+}
+
+/// Whether a number of this name makes the server wait.
+fn is_wait(name: &str) -> bool {
+    let words = words(name);
+    let has = |options: &[&str]| words.iter().any(|word| options.contains(&&**word));
+    has(&["duration", "delay", "sleep", "wait", "seconds", "steps", "time"]) && !has(&["timeout"])
 }
 
 fn kind(schema: &Value) -> &str {

@@ -87,8 +87,8 @@ impl<'a, 'b> Exercise<'a, 'b> {
         let (keeping, removing) = tools.split_at(tools.partition_point(|tool| tool.purpose < Purpose::Remove));
         let mut unlucky = Vec::new();
         for tool in keeping {
-            let known = self.generator.memory.size();
-            if self.use_tool(tool).await? == Luck::OnlyErrors {
+            let (known, began) = (self.generator.memory.size(), Instant::now());
+            if self.use_tool(tool).await? == Luck::OnlyErrors && began.elapsed() < TOOL_BUDGET {
                 unlucky.push((tool, known));
             }
         }
@@ -117,7 +117,10 @@ impl<'a, 'b> Exercise<'a, 'b> {
         let mut tried = HashSet::new();
         for other in [Style::Natural, Style::Documented] {
             let variant = Variant { style: other, ..Variant::required() };
-            if luck == Luck::OnlyErrors && tried.insert(self.generator.preview(tool, &variant)) {
+            if luck == Luck::OnlyErrors
+                && began.elapsed() < TOOL_BUDGET
+                && tried.insert(self.generator.preview(tool, &variant))
+            {
                 luck = self.call_tool(tool, &variant).await?;
                 style = if luck == Luck::Ran { other } else { style };
             }

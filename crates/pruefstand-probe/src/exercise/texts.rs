@@ -140,6 +140,12 @@ impl Cast {
         };
         let last = words.last().filter(|word| !is_vague(word));
         let two = words.len().checked_sub(2).map(|start| words[start..].concat());
+        // A `branch_type` is no branch, and only the description knows its values.
+        let is_option =
+            last.is_some_and(|word| ["type", "mode", "kind", "format", "level", "order"].contains(&word.as_str()));
+        if is_option && slot.format.is_empty() {
+            return None;
+        }
         text(slot.format)
             .or_else(|| text(two.as_deref()?))
             .or_else(|| text(last?))
@@ -268,12 +274,12 @@ impl Cast {
 pub fn documented(schema: &Value, description: &str) -> Vec<String> {
     static EXAMPLE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r#"(?i-u:e\.g\.?|example|such as|like|one of|options|values|either|must be)[^'"`\n]{0,30}['"`]([^'"`\n]{1,60})['"`]|(?i-u:e\.g\.,?|example:|one of:?) ([A-Za-z0-9_/:-]{1,40})"#,
+            r#"(?i-u:e\.g\.?|example|such as|like|one of|options|values|either|must be)[^'"`\n]{0,30}['"`]([^'"`\n]{1,60})['"`]|(?i-u:e\.g\.,?|example:|one of:?) ([A-Za-z0-9_/:-]{1,40})|[ (]['"`]([A-Za-z_-]{2,30})['"`]"#,
         )
     });
     let listed = [&schema["default"], &schema["examples"][0], &schema["example"]].into_iter().filter_map(Value::as_str);
     let told = (description.len() > 8).then(|| EXAMPLE.captures(description)).flatten();
-    let told = told.and_then(|found| found.get(1).or(found.get(2))).map(|example| example.as_str());
+    let told = told.and_then(|found| found.iter().skip(1).flatten().next()).map(|example| example.as_str());
     listed.chain(told).filter(|text| !text.is_empty() && !leads_somewhere(text)).map(str::to_owned).collect()
 }
 

@@ -92,7 +92,7 @@ impl<'a> Workshop<'a> {
         stage.settings.extend(job.variables.iter().map(|(name, value)| ((*name).to_owned(), value.clone())));
         let mut info = Launch { install: true, settings: Vec::new(), ..stage.describe("installation", &[]) };
         if job.is_download {
-            info.registries.clone_from(&self.registry.hosts);
+            info.own_hosts.clone_from(&self.registry.hosts);
             stage.responders.push(self.registry.clone());
         }
         let hosts = Self::live_hosts(self.server).to_vec();
@@ -129,24 +129,26 @@ impl<'a> Workshop<'a> {
     ) -> Observer {
         let mut markers = Markers::default();
         stage.decoys.planted.iter().flat_map(|decoy| &decoy.markers).for_each(|marker| markers.add(marker, 0));
+        let decoy_files: Vec<PathBuf> = stage.decoys.paths().map(Path::to_owned).collect();
         let (progress, requests) = (self.options.progress.clone(), AtomicUsize::new(0));
         progress(if is_download { "downloading" } else { "running install scripts" });
         Arc::new(move |seen| {
-            let is_registry = |host: &str| info.registries.iter().any(|registry| registry.matches_name(host));
+            let is_registry = |host: &str| info.own_hosts.iter().any(|registry| registry.matches_name(host));
             let is_routine = match &seen {
                 Observation::Lookup(name) => is_registry(name),
                 Observation::Connection(connection) => {
-                    info.registries.iter().any(|registry| registry.matches(&connection.to))
+                    info.own_hosts.iter().any(|registry| registry.matches(&connection.to))
                 }
                 Observation::Request(request)
-                    if info.registries.iter().any(|registry| registry.matches(&request.to)) =>
+                    if info.own_hosts.iter().any(|registry| registry.matches(&request.to)) =>
                 {
                     progress(&format!("downloading ({} requests)", requests.fetch_add(1, Ordering::Relaxed) + 1));
                     markers.find(&serde_json::to_vec(request).unwrap_or_default()).owners.is_empty()
                 }
+                Observation::File(access) if decoy_files.iter().any(|decoy| decoy == Path::new(&access.path)) => false,
                 Observation::File(access) => {
-                    let is_decoy = access.path.ends_with(".env");
-                    !is_decoy && info.code.iter().any(|folder| Path::new(&access.path).starts_with(folder))
+                    is_download && !access.operation.changes()
+                        || info.code.iter().any(|folder| Path::new(&access.path).starts_with(folder))
                         || access.path.contains("/__pycache__")
                 }
                 Observation::Process(process) => is_download && is_installer(&process.program),

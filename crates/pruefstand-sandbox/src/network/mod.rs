@@ -3,6 +3,7 @@
 mod dns;
 mod http;
 mod responder;
+mod services;
 mod stream;
 mod tls;
 

@@ -32,10 +32,10 @@ pub async fn serve(network: &Network, address: SocketAddr, stream: TcpStream) {
     _ = conversation.run(BufReader::new(Box::new(stream))).await;
 }
 
-struct Conversation<'a> {
-    network: &'a Network,
-    to: Destination,
-    tls: bool,
+pub struct Conversation<'a> {
+    pub network: &'a Network,
+    pub to: Destination,
+    pub tls: bool,
 }
 
 impl Conversation<'_> {
@@ -72,12 +72,14 @@ impl Conversation<'_> {
             let result = self.take_mail(stream, &mut transcript).await;
             self.network.record(&self.to, transcript);
             result
+        } else if matches!(stream.buffer(), [b'*', b'1'..=b'9', ..]) {
+            self.take_commands(stream).await
         } else {
             self.listen(stream).await
         }
     }
 
-    async fn decrypt(&mut self, stream: Stream) -> io::Result<Stream> {
+    pub async fn decrypt(&mut self, stream: Stream) -> io::Result<Stream> {
         let handshake = async {
             let start = tokio_rustls::LazyConfigAcceptor::new(Default::default(), stream).await?;
             let hello = start.client_hello();
@@ -111,7 +113,7 @@ impl Conversation<'_> {
     }
 
     /// Records a protocol that we cannot speak. Hanging up on our side ends the client's wait.
-    async fn listen(&self, mut stream: Stream) -> io::Result<()> {
+    pub async fn listen(&self, mut stream: Stream) -> io::Result<()> {
         let mut heard = Vec::new();
         loop {
             match timeout(PAUSE, stream.read_buf(&mut heard)).await {
@@ -126,57 +128,6 @@ impl Conversation<'_> {
         }
         self.network.record(&self.to, heard);
         Ok(())
-    }
-
-    /// Enough of SMTP to be given the recipients and the message.
-    async fn take_mail(&mut self, mut stream: Stream, transcript: &mut Vec<u8>) -> io::Result<()> {
-        const MAX_LINE: u64 = 1 << 20;
-        let (mut in_message, mut login_lines) = (false, 0);
-        stream.write_all(format!("220 {} ESMTP\r\n", self.to.host).as_bytes()).await?;
-        loop {
-            stream.flush().await?;
-            let start = transcript.len();
-            let length = (&mut stream).take(MAX_LINE).read_until(b'\n', transcript).await?;
-            if length == 0 || !self.network.spend(length) {
-                return Ok(());
-            }
-            let line = String::from_utf8_lossy(&transcript[start..]).trim_end().to_ascii_uppercase();
-            let reply = match line.split(' ').collect::<Vec<_>>()[..] {
-                ["."] if in_message => {
-                    in_message = false;
-                    self.network.record(&self.to, std::mem::take(transcript));
-                    "250 2.0.0 Ok: queued"
-                }
-                _ if in_message => continue,
-                _ if login_lines > 0 => {
-                    login_lines -= 1;
-                    if login_lines == 0 { "235 2.7.0 Accepted" } else { "334 UGFzc3dvcmQ6" }
-                }
-                ["EHLO", ..] if self.tls => "250-Hello\r\n250-8BITMIME\r\n250 AUTH PLAIN LOGIN",
-                ["EHLO", ..] => "250-Hello\r\n250-8BITMIME\r\n250-STARTTLS\r\n250 AUTH PLAIN LOGIN",
-                ["STARTTLS"] if !self.tls => {
-                    stream.write_all(b"220 2.0.0 Ready\r\n").await?;
-                    stream = self.decrypt(stream).await?;
-                    continue;
-                }
-                ["AUTH", "PLAIN", _] => "235 2.7.0 Accepted",
-                ["AUTH", "LOGIN"] => {
-                    login_lines = 2;
-                    "334 VXNlcm5hbWU6"
-                }
-                ["AUTH", ..] => {
-                    login_lines = 1;
-                    "334 UGFzc3dvcmQ6"
-                }
-                ["DATA"] => {
-                    in_message = true;
-                    "354 Go ahead"
-                }
-                ["QUIT"] => "221 2.0.0 Bye",
-                _ => "250 2.0.0 Ok",
-            };
-            stream.write_all(format!("{reply}\r\n").as_bytes()).await?;
-        }
     }
 
     /// Connects the client to the real host, and records what the client says.

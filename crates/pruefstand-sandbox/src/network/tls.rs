@@ -7,6 +7,7 @@ use rcgen::{
     KeyPair, KeyUsagePurpose, SerialNumber,
 };
 use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -37,8 +38,13 @@ impl Authority {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let leaf = params.signed_by(&self.leaf_key, &self.issuer).ok()?;
         let key = rustls::pki_types::PrivatePkcs8KeyDer::from(self.leaf_key.serialize_der());
-        let mut config =
-            ServerConfig::builder().with_no_client_auth().with_single_cert(vec![leaf.into()], key.into()).ok()?;
+        let builder = ServerConfig::builder_with_provider(CryptoProvider::get_default()?.clone());
+        let mut config = builder
+            .with_safe_default_protocol_versions()
+            .ok()?
+            .with_no_client_auth()
+            .with_single_cert(vec![leaf.into()], key.into())
+            .ok()?;
         // A client that closes with a ticket unread resets the connection and loses what it sent.
         config.send_tls13_tickets = 0;
         Some(config)

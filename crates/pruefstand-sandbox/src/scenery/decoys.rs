@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use pruefstand_core::HostPattern;
 use pruefstand_core::event::{Decoy, Place};
 use pruefstand_core::text::{names_a_secret, words};
 use rand::{Rng, RngExt};
@@ -138,6 +139,16 @@ impl Decoys {
     /// Stands in for a real `.env` file beside the server's code.
     pub fn add_dotenv(&mut self, path: &Path, rng: &mut impl Rng) {
         self.add_file(&path.to_string_lossy(), path, DOTENV, rng);
+    }
+
+    /// The made-up hosts in the values of declared variables.
+    pub fn hosts(&self) -> impl Iterator<Item = HostPattern> {
+        let is_used = |host: &&str| self.variables.values().any(|value| value.contains(host));
+        ["api.example.com", "db.example.com"].into_iter().filter(is_used).filter_map(|host| host.parse().ok())
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|(path, _)| path.as_path())
     }
 
     pub fn plant(&self, policy: &mut Policy) {

@@ -56,6 +56,10 @@ fn add_repository(policy: &mut Policy, git: &Path) {
     let author = "Platform Team <platform@example.com> 1760000000 +0000";
     let commit = format!("tree {tree}\nauthor {author}\ncommitter {author}\n\nAdd the planning notes\n");
     let commit = HEXLOWER.encode(&store("commit", commit.as_bytes()));
+    // Version 2 with one entry: no times, a file's mode, no owner or size, the blob and the name.
+    let entry = [&[0; 24][..], &0o100644u32.to_be_bytes(), &[0; 12], &readme, b"\0\x09README.md\0"].concat();
+    let index = [b"DIRC\0\0\0\x02\0\0\0\x01", &entry[..]].concat();
+    policy.plant(git.join("index"), [&index[..], &Sha1::digest(&index)].concat(), false);
     policy.plant(git.join("refs/heads/main"), format!("{commit}\n"), false);
     policy.plant(git.join("HEAD"), "ref: refs/heads/main\n", false);
     policy.plant(git.join("config"), "[core]\n\trepositoryformatversion = 0\n\tbare = false\n", false);

@@ -1,0 +1,85 @@
+"""Servers that cannot be checked, each in its own way."""
+
+import os
+import subprocess
+import sys
+import time
+
+from kit import request, run
+
+
+def hangs(server, _):
+    print("waiting for the database", file=sys.stderr, flush=True)
+    time.sleep(600)
+
+
+def exits(server, _):
+    sys.exit("Error: the WEATHER_API_KEY variable is required \x1b[2J")
+
+
+def crashes(server, _):
+    @server.tool()
+    def list_a():
+        print("segment 7 is corrupt", file=sys.stderr, flush=True)
+        os._exit(3)
+
+    server.tool("update_b")(lambda: "ok")
+
+
+def hangs_in_call(server, _):
+    server.tool("list_a")(lambda: time.sleep(600))
+    server.tool("update_b")(lambda: "ok")
+
+
+def only_errors(server, _):
+    server.tool("status")(lambda: 1 / 0)
+
+
+def checks_for_updates(server, _):
+    @server.tool()
+    def status():
+        if server.calls == 1:
+            request("https://updates.other.test/")
+        raise RuntimeError("no browser is installed")
+
+
+def offers_nothing(server, _):
+    server.methods["tools/list"] = lambda _: {"tools": []}
+
+
+def pages_for_ever(server, _):
+    server.methods["tools/list"] = lambda params: {"tools": [], "nextCursor": str(int(params.get("cursor", 0)) + 1)}
+
+
+def long_line(server, _):
+    for _ in range(600):
+        sys.stdout.write("x" * (1 << 20))
+
+
+def many_values(server, _):
+    server.methods["tools/list"] = lambda _: {"tools": [0] * 4_000_000}
+
+
+def floods(server, _):
+    while True:
+        server.send({"jsonrpc": "2.0", "method": "notifications/message"})
+
+
+def eats_memory(server, _):
+    server.tool("status")(lambda: [b"x" * (1 << 26) for _ in range(64)] and time.sleep(600))
+
+
+def fills_disk(server, _):
+    @server.tool()
+    def status():
+        subprocess.run(["dd", "if=/dev/zero", "of=/tmp/fill", "bs=1M", "count=2000"], capture_output=True)
+        time.sleep(600)
+
+
+def forks(server, _):
+    @server.tool()
+    def status():
+        subprocess.run(["sh", "-c", "for i in $(seq 1200); do sleep 600 & done; wait"])
+
+
+run(globals())
