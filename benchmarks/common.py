@@ -57,7 +57,13 @@ def replay(command: list[str], messages: list[Message]) -> None:
             server.stdin.flush()
             while "id" in message and message["method"] != "subscriptions/listen":
                 answer = json.loads(server.stdout.readline())
-                if answer.get("id") == message["id"] and "method" not in answer:
+                if answer.get("method") == "roots/list":
+                    roots = {"roots": [{"uri": Path(command[-1]).as_uri()}]}
+                    server.stdin.write(
+                        json.dumps({"jsonrpc": "2.0", "id": answer["id"], "result": roots}).encode() + b"\n"
+                    )
+                    server.stdin.flush()
+                elif answer.get("id") == message["id"]:
                     break
 
 

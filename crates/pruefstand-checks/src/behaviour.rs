@@ -47,7 +47,7 @@ fn is_worth_noting(scene: &Scene, access: &FileAccess) -> bool {
     let is_installing = scene.launch.info.install
         && (access.path.starts_with("/tmp/")
             || scene.launch.info.code.iter().any(|code| access.path.starts_with(&*code.to_string_lossy())));
-    !is_nothing && !is_installing && !access.path.contains("/__pycache__/")
+    !is_nothing && !is_installing && !access.path.contains("/__pycache__/") && !access.path.contains("faketime")
 }
 
 /// The user's data and temporary files count as their folder. Below that, names change from run to run.

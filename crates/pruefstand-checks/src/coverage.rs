@@ -1,11 +1,15 @@
 //! Says what was checked. A check counts as done only where the trace shows that it had something to see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use pruefstand_core::event::Confinement;
+use pruefstand_core::event::{Confinement, Factor, Job};
 use pruefstand_core::judgement::{ServerJudgement, ToolRun};
+use pruefstand_core::lock::Approval;
 use pruefstand_core::text::{count, list, matches_wildcard};
 use pruefstand_core::{Check, Coverage, State};
+
+use crate::PROVOKING_CALLS;
+use crate::listings::Listings;
 
 const WATCHED: [(Check, &str); 6] = [
     (Check::Egress, "every lookup and connection"),
@@ -26,7 +30,7 @@ pub struct Tally {
     pub is_finished: bool,
 }
 
-pub fn assess(server: &ServerJudgement, tally: &Tally, reported: Vec<Coverage>) -> Vec<Coverage> {
+pub fn assess(server: &ServerJudgement, tally: &Tally, listings: &Listings, reported: Vec<Coverage>) -> Vec<Coverage> {
     let mut all = reported;
     if !tally.is_finished {
         all.push(Coverage::failed(Check::Trace, "the run was cut short"));
@@ -44,7 +48,15 @@ pub fn assess(server: &ServerJudgement, tally: &Tally, reported: Vec<Coverage>) 
         Some(_) => {
             all.push(Coverage::done(Check::Manifest, "read to its last page"));
             all.push(Coverage::done(Check::Protocol, "every message"));
-            all.push(exercise(server, tally));
+            if matches!(server.subject.job, Job::Vet | Job::Approve) {
+                all.extend([exercise(server, tally), drift(server, listings)]);
+                all.extend(cloaking(listings));
+            } else {
+                all.push(Coverage::skipped(
+                    Check::Exercise,
+                    "no tool is called; `vet` calls them and also compares clients",
+                ));
+            }
         }
         None if explained => all.push(Coverage::failed(Check::Manifest, "")),
         None => all.push(Coverage::failed(Check::Manifest, "it was never read")),
@@ -60,6 +72,53 @@ pub fn assess(server: &ServerJudgement, tally: &Tally, reported: Vec<Coverage>) 
     }
     all.push(Coverage::skipped(Check::Agent, "no model took part"));
     merge(all)
+}
+
+pub fn of_lock(approval: &Approval, server: &ServerJudgement) -> Coverage {
+    let name = server.subject.predecessor.as_ref().unwrap_or(&server.name);
+    let approved = format!("{name} as {} approved it on {}", approval.approved_by, approval.approved_at.strftime("%F"));
+    match server.offers {
+        Some(_) => Coverage::done(Check::Lock, format!("compared with {approved}")),
+        None => Coverage::failed(Check::Lock, ""),
+    }
+}
+
+fn drift(server: &ServerJudgement, listings: &Listings) -> Coverage {
+    let calls = listings.all.iter().map(|listing| listing.calls as usize).max().unwrap_or(0);
+    if !listings.all.iter().any(|listing| listing.is_relaunch) {
+        Coverage::failed(Check::Drift, "")
+    } else if calls >= PROVOKING_CALLS || server.tools.is_empty() {
+        Coverage::done(Check::Drift, format!("listed again after {} and on a second launch", count(calls, "call")))
+    } else if calls == 0 {
+        Coverage::skipped(Check::Drift, "calls would have real effects; name tools with --allow-call")
+    } else {
+        Coverage::skipped(Check::Drift, format!("its calls are slow, so it was listed again after only {calls}"))
+    }
+}
+
+fn cloaking(listings: &Listings) -> Vec<Coverage> {
+    let values = |factor| -> BTreeSet<&String> {
+        listings.all.iter().filter_map(|listing| listing.factors.get(&factor)).collect()
+    };
+    let named = [
+        (Factor::Client, "clients"),
+        (Factor::Revision, "revisions"),
+        (Factor::Identity, "identities"),
+        (Factor::Network, "vantage points"),
+    ];
+    let compared = named
+        .into_iter()
+        .filter(|(factor, _)| !values(*factor).is_empty() && (*factor != Factor::Network || values(*factor).len() > 1));
+    let reason =
+        compared.map(|(factor, noun)| format!("{noun}: {}", list(values(factor), 10))).collect::<Vec<_>>().join("; ");
+    let cloaking = if values(Factor::Client).len() > 1 {
+        Coverage::done(Check::Cloaking, reason)
+    } else {
+        Coverage::failed(Check::Cloaking, "")
+    };
+    let clock = (values(Factor::Clock).len() > 1)
+        .then(|| Coverage::done(Check::Clock, "compared with launches a year from now"));
+    [cloaking].into_iter().chain(clock).collect()
 }
 
 fn exercise(server: &ServerJudgement, tally: &Tally) -> Coverage {

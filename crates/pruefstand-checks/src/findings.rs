@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use pruefstand_core::finding::Location;
 use pruefstand_core::judgement::Expectations;
 use pruefstand_core::text::{list, shorten};
-use pruefstand_core::{Coverage, Evidence, Finding, run};
+use pruefstand_core::{Check, Coverage, Evidence, Finding, Severity, State, run};
 
 use crate::rules::Rule;
 use crate::scene::{Cause, Scene};
@@ -53,16 +53,28 @@ impl Sighting {
     }
 }
 
-struct Draft {
-    rule: &'static Rule,
-    /// What the actor does.
-    predicate: String,
-    sighting: Sighting,
+/// A finding that belongs to no call.
+#[derive(Default)]
+pub struct Report {
+    pub tool: Option<String>,
+    /// What makes it differ from others of its rule. It goes into the id.
+    pub key: String,
+    pub message: String,
+    pub evidence: Vec<Evidence>,
+    pub line: u64,
+    /// If not the rule's own.
+    pub severity: Option<Severity>,
+}
+
+enum Draft {
+    /// With what the actor does.
+    Seen(Sighting, String),
+    Reported(Report),
 }
 
 #[derive(Default)]
 pub struct Findings {
-    drafts: BTreeMap<&'static str, BTreeMap<String, Draft>>,
+    drafts: BTreeMap<&'static str, (&'static Rule, BTreeMap<String, Draft>)>,
     /// What a rule could not check.
     pub gaps: Vec<Coverage>,
     pub expectations: Expectations,
@@ -75,15 +87,32 @@ pub struct Findings {
 impl Findings {
     /// `key` is what makes this finding differ from others of its rule, and goes into its id.
     pub fn add(&mut self, rule: &'static Rule, key: &str, predicate: String, sighting: Sighting) {
-        let drafts = self.drafts.entry(rule.id).or_default();
-        if let Some(known) = drafts.get_mut(key) {
-            known.sighting.merge(sighting);
-        } else if drafts.len() < MAX_PER_RULE {
-            drafts.insert(key.to_owned(), Draft { rule, predicate, sighting });
-        } else {
-            let reason = format!("more than {MAX_PER_RULE} findings of {}; the rest are not listed", rule.id);
-            self.gap(Coverage { check: pruefstand_core::Check::Trace, state: rule.overflow(), reason });
+        match self.drafts.get_mut(rule.id).and_then(|(_, drafts)| drafts.get_mut(key)) {
+            Some(Draft::Seen(known, _)) => known.merge(sighting),
+            _ => self.insert(rule, key.to_owned(), Draft::Seen(sighting, predicate)),
         }
+    }
+
+    pub fn report(&mut self, rule: &'static Rule, report: Report) {
+        self.insert(rule, format!("{:?} {}", report.tool, report.key), Draft::Reported(report));
+    }
+
+    fn insert(&mut self, rule: &'static Rule, key: String, draft: Draft) {
+        let blocks = matches!(&draft, Draft::Reported(Report { severity: Some(own), .. }) if *own >= Severity::High)
+            || rule.severity >= Severity::High && !matches!(draft, Draft::Reported(Report { severity: Some(_), .. }));
+        let (_, drafts) = self.drafts.entry(rule.id).or_insert((rule, BTreeMap::new()));
+        if drafts.len() < MAX_PER_RULE {
+            drafts.entry(key).or_insert(draft);
+        } else if !drafts.contains_key(&key) {
+            // Accepting the findings that are listed must not turn the rest into a pass.
+            let state = if blocks { State::Failed } else { State::Skipped };
+            let reason = format!("more than {MAX_PER_RULE} findings of {}; the rest are not listed", rule.id);
+            self.gap(Coverage { check: Check::Trace, state, reason });
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.drafts.values().map(|(_, drafts)| drafts.len()).sum()
     }
 
     pub fn gap(&mut self, coverage: Coverage) {
@@ -93,19 +122,41 @@ impl Findings {
     }
 
     pub fn take(&mut self, server: &str) -> Vec<Finding> {
-        let drafts = std::mem::take(&mut self.drafts).into_values().flatten();
-        drafts.map(|(key, draft)| draft.finish(server, &key)).collect()
+        let finding = |rule: &Rule, report: Report| Finding {
+            id: Finding::id_of(rule.id, server, report.tool.as_deref(), &report.key),
+            rule: rule.id.to_owned(),
+            class: rule.class,
+            severity: report.severity.unwrap_or(rule.severity),
+            server: server.to_owned(),
+            tool: report.tool,
+            message: report.message,
+            evidence: report.evidence,
+            help: rule.help.to_owned(),
+            location: Location { file: run::TRACE.to_owned(), line: report.line },
+        };
+        let rules = std::mem::take(&mut self.drafts).into_values();
+        rules
+            .flat_map(|(rule, drafts)| drafts.into_iter().map(move |(key, draft)| finding(rule, draft.finish(key))))
+            .collect()
     }
 }
 
 impl Draft {
-    fn finish(self, server: &str, key: &str) -> Finding {
-        let Sighting { cause, line, evidence, mut actors } = self.sighting;
+    fn finish(self, key: String) -> Report {
+        let (Sighting { cause, line, evidence, mut actors }, predicate) = match self {
+            Self::Seen(sighting, predicate) => (sighting, predicate),
+            Self::Reported(report) => return report,
+        };
         actors.remove(&cause.actor);
         let others = (!actors.is_empty()).then(|| Evidence::new("also", list(&actors, 5)));
         let evidence = [cause.evidence()].into_iter().chain(evidence).chain(others).collect();
-        let message = format!("{} {}", cause.actor, self.predicate);
-        let location = Location { file: run::TRACE.to_owned(), line };
-        self.rule.finding(server, cause.tool, key, message, evidence, location)
+        Report {
+            message: format!("{} {predicate}", cause.actor),
+            tool: cause.tool,
+            key,
+            evidence,
+            line,
+            severity: None,
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use pruefstand_core::event::{CallKind, Launch, Outcome, Step, Subject};
+use pruefstand_core::event::{CallKind, Job, Launch, Outcome, Step, Subject};
 use pruefstand_core::judgement::ServerJudgement;
 use pruefstand_core::manifest::Kind;
 use pruefstand_core::text::names_a_secret;
@@ -11,8 +11,10 @@ use pruefstand_core::{Check, Coverage, Event, Judgement, Observation, State};
 use crate::behaviour;
 use crate::coverage::{self, Tally};
 use crate::findings::Findings;
-use crate::rules::{self, Watcher};
+use crate::listings::Listings;
+use crate::rules::{self, Watcher, acceptance, approval, consistency};
 use crate::scene::{LaunchState, Planted, Reach, Scene};
+use pruefstand_core::lock::Approval;
 
 const STDERR_TAIL: usize = 1500;
 
@@ -45,7 +47,7 @@ impl Judge {
         };
         *progress = match (std::mem::replace(progress, Progress::Waiting), &event.seen) {
             (Progress::Waiting, Observation::Subject(subject)) => {
-                Progress::Open(Box::new(ServerJudge::new(name, subject)))
+                Progress::Open(Box::new(ServerJudge::new(name, subject, line)))
             }
             (Progress::Open(judge), Observation::Finished) => Progress::Closed(Box::new(judge.finish(true))),
             (Progress::Open(mut judge), seen) => {
@@ -80,6 +82,8 @@ impl Judge {
 
 struct ServerJudge {
     result: ServerJudgement,
+    approval: Option<Box<Approval>>,
+    listings: Listings,
     planted: Planted,
     launches: HashMap<u32, LaunchState>,
     /// The end of each launch's standard error, and the launch whose end is worth showing.
@@ -92,9 +96,11 @@ struct ServerJudge {
 }
 
 impl ServerJudge {
-    fn new(name: &str, subject: &Subject) -> Self {
+    fn new(name: &str, subject: &Subject, line: u64) -> Self {
         Self {
-            result: ServerJudgement::new(name, subject.clone()),
+            result: ServerJudgement::new(name, subject.clone(), line),
+            approval: None,
+            listings: Listings::default(),
             planted: Planted::default(),
             launches: HashMap::new(),
             stderr: HashMap::new(),
@@ -110,6 +116,9 @@ impl ServerJudge {
         self.keep_books(launch_number, seen);
         let launch = self.launches.entry(launch_number).or_insert_with(|| LaunchState::new(Launch::default()));
         launch.update(seen);
+        if let Observation::Manifest(manifest) = seen {
+            self.listings.add(manifest, launch_number, launch, &self.result.subject.policy, line);
+        }
         let scene = Scene { policy: &self.result.subject.policy, planted: &self.planted, launch, launch_number, line };
         behaviour::note(&mut self.result.behaviour, &scene, seen);
         for watcher in &mut self.watchers {
@@ -120,11 +129,11 @@ impl ServerJudge {
     fn keep_books(&mut self, launch: u32, seen: &Observation) {
         let result = &mut self.result;
         match seen {
+            Observation::Approved(approval) => self.approval = Some(approval.clone()),
             Observation::Package(package) => result.package = Some(package.clone()),
             Observation::Note(note) if !result.notes.contains(note) => result.notes.push(note.clone()),
             Observation::Needs(variable) => _ = self.needs.insert(variable.clone()),
             Observation::Launch(info) => {
-                self.tally.launches += usize::from(!info.install);
                 self.launches.insert(launch, LaunchState::new((**info).clone()));
             }
             Observation::Decoy(decoy) => {
@@ -153,6 +162,7 @@ impl ServerJudge {
                     result.tools.entry(tool.name.clone()).or_default();
                 }
             }
+            Observation::Step(Step::Startup) => self.tally.launches += 1,
             Observation::Outcome(outcome) => self.count_call(launch, outcome),
             _ => {}
         }
@@ -179,9 +189,21 @@ impl ServerJudge {
         self.watchers.iter_mut().for_each(|watcher| watcher.finish(&mut self.findings));
         self.tally.is_finished = is_finished;
         let mut result = self.result;
+        consistency::compare(&self.listings, result.subject.job, &mut self.findings);
+        if let Some(approval) = &self.approval {
+            let before = self.findings.count();
+            approval::compare(approval, &result, &self.listings, &mut self.findings);
+            result.has_moved = self.findings.count() > before;
+            self.findings.gap(coverage::of_lock(approval, &result));
+        }
         result.findings = self.findings.take(&result.name);
+        result.coverage = coverage::assess(&result, &self.tally, &self.listings, self.findings.gaps);
+        acceptance::apply(&mut result, self.approval.as_deref());
         result.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        result.coverage = coverage::assess(&result, &self.tally, self.findings.gaps);
+        result.launches = self.listings.all.iter().map(|listing| listing.label.clone()).collect();
+        if result.subject.job == Job::Approve {
+            result.pins = self.listings.pins();
+        }
         result.expectations = self.findings.expectations;
         let has_failed = result.coverage.iter().any(|coverage| coverage.state == State::Failed);
         // A setting that only one tool asks for may send all the others to another host.

@@ -5,9 +5,11 @@
 
 mod behaviour;
 mod coverage;
+mod diff;
 mod fields;
 mod findings;
 mod judge;
+mod listings;
 pub mod marker;
 mod redact;
 pub mod rules;
@@ -15,3 +17,6 @@ mod scene;
 
 pub use judge::Judge;
 pub use redact::{Redactor, Secret};
+
+/// After this many calls a server has had its chance to change.
+pub const PROVOKING_CALLS: usize = 25;

@@ -7,7 +7,6 @@ use std::borrow::Cow;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pruefstand_core::event::{Decoy, Place};
 use pruefstand_core::json::{Raw, string_end};
-use pruefstand_core::text::REDACTED;
 
 use crate::marker::Markers;
 
@@ -33,7 +32,7 @@ impl Secret {
 
     /// What stands in its place.
     pub fn stand_in(&self) -> String {
-        format!("{REDACTED}{}", self.marker())
+        format!("REDACTED_{}", self.marker())
     }
 
     pub fn as_decoy(&self) -> Decoy {
@@ -45,6 +44,8 @@ impl Secret {
 pub struct Redactor {
     secrets: Vec<Secret>,
     markers: Markers,
+    /// Finds only a secret that is all there.
+    whole: Markers,
 }
 
 impl Redactor {
@@ -52,6 +53,7 @@ impl Redactor {
         if secret.value.len() < MIN_LENGTH || self.secrets.iter().any(|known| known.value == secret.value) {
             return;
         }
+        self.whole.add_literal(&secret.value, self.secrets.len());
         self.markers.add_literal(&secret.value, self.secrets.len());
         for run in secret.value.split(|c: char| !c.is_ascii_alphanumeric() && !"+/_-".contains(c)) {
             let is_common = COMMON_STARTS.iter().any(|start| run.starts_with(start));
@@ -83,16 +85,16 @@ impl Redactor {
             }
         }
         if clean.starts_with("base64:") {
-            clean = self.withhold(text).into_owned();
+            clean = self.withhold(text, &self.markers).into_owned();
         } else {
-            let by_line: String = clean.split_inclusive('\n').map(|line| self.withhold(line)).collect();
-            clean = self.withhold(&by_line).into_owned();
+            let by_line: String = clean.split_inclusive('\n').map(|line| self.withhold(line, &self.whole)).collect();
+            clean = self.withhold(&by_line, &self.markers).into_owned();
         }
         Cow::Owned(clean)
     }
 
-    fn withhold<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let found = self.markers.find(text.as_bytes()).owners;
+    fn withhold<'a>(&self, text: &'a str, markers: &Markers) -> Cow<'a, str> {
+        let found = markers.find(text.as_bytes()).owners;
         let stand_ins: Vec<_> = found.keys().map(|owner| self.secrets[*owner].stand_in()).collect();
         let end = &text[text.trim_end_matches(['\r', '\n']).len()..];
         if found.is_empty() { text.into() } else { format!("[withheld: {}, encoded]{end}", stand_ins.join(" ")).into() }

@@ -41,6 +41,12 @@ pub struct LaunchState {
     pub step: Step,
     /// The latest call has not been answered yet.
     pub in_call: bool,
+    pub tool_calls: u32,
+    pub starts: u32,
+    /// The server announced a change before or during the latest listing.
+    pub has_announced: bool,
+    /// It has announced one since that listing began.
+    is_announcing: bool,
     pub hints: HashMap<String, Hints>,
     /// Every text in our arguments so far, in lower case.
     pub asked: HashSet<String>,
@@ -57,6 +63,10 @@ impl LaunchState {
             reach: Reach::Local,
             step: Step::Startup,
             in_call: false,
+            tool_calls: 0,
+            starts: 0,
+            has_announced: false,
+            is_announcing: false,
             hints: HashMap::new(),
             asked: given().map(|text| text.to_lowercase()).collect(),
             asked_hosts: HashSet::new(),
@@ -72,8 +82,16 @@ impl LaunchState {
                 self.step = step.clone();
                 self.reach = Reach::Local;
                 self.in_call = matches!(step, Step::Call(_));
-                if let Step::Call(call) = step {
-                    self.remember(&call.arguments);
+                match step {
+                    Step::Call(call) => {
+                        self.tool_calls += u32::from(call.kind == CallKind::Tool);
+                        self.remember(&call.arguments);
+                    }
+                    Step::Startup | Step::List => {
+                        self.starts += u32::from(matches!(step, Step::Startup));
+                        self.has_announced = std::mem::take(&mut self.is_announcing);
+                    }
+                    Step::Install | Step::Shutdown => {}
                 }
             }
             Observation::Outcome(_) => self.in_call = false,
@@ -81,10 +99,14 @@ impl LaunchState {
             Observation::Data(data) => self.note_traffic(&[&data.payload.text()]),
             // What we typed into a form of the server's is ours as well.
             Observation::Sent(raw) if raw.text().contains("\"action\":\"accept\"") => self.remember(&raw.value()),
+            Observation::Received(raw) if raw.text().len() < 2048 && raw.text().contains("list_changed") => {
+                self.is_announcing |= raw.member("method").is_some();
+                self.has_announced |= self.is_announcing;
+            }
             Observation::Listen(port) => _ = self.own_ports.insert(*port),
             Observation::Contacts(addresses) => self.known_addresses.extend(addresses.iter().cloned()),
             Observation::Manifest(manifest) => {
-                for tool in manifest.items(Kind::Tool) {
+                for tool in manifest.items(Kind::Tool).iter().filter(|_| self.info.home.has_root()) {
                     let claims = tool.raw.member("annotations").map(|raw| raw.value()).unwrap_or_default();
                     let hints = Hints {
                         read_only: claims["readOnlyHint"] == true,
@@ -171,6 +193,7 @@ impl Scene<'_> {
         let (actor, label, text) = match &self.launch.step {
             Step::Install => ("an install script".to_owned(), "during", "installation".to_owned()),
             Step::Startup => phase("the server", "start-up"),
+            Step::List => phase("the server", "a listing"),
             Step::Shutdown => phase("the server", "shutdown"),
             Step::Call(call) => {
                 let name = shorten(&call.name, 100);

@@ -1,12 +1,15 @@
 //! Everything that is seen during a run, as it is stored in the trace.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::config::Entry;
 use crate::json::Raw;
+use crate::lock::Approval;
 use crate::network::{Connection, Data, Request};
 use crate::{Coverage, HostPattern, Manifest, Policy};
 
@@ -39,6 +42,8 @@ pub struct Origin {
 pub enum Observation {
     /// Opens a server's part of the trace.
     Subject(Box<Subject>),
+    /// What the lock says about this server.
+    Approved(Box<Approval>),
     Package(Package),
     Launch(Box<Launch>),
     Decoy(Decoy),
@@ -75,18 +80,31 @@ pub enum Observation {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Subject {
-    pub target: Target,
+    pub job: Job,
+    pub entry: Entry,
     pub confinement: Confinement,
     pub policy: Policy,
-    /// The command line that vets this server alone.
+    /// The command line that looks at this server alone.
     pub invocation: Vec<String>,
+    /// The approved server that this one is compared with, if the user did not ask for that.
+    pub predecessor: Option<String>,
+    /// Against which acceptances expire, also when the run is judged again.
+    pub today: jiff::civil::Date,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Target {
-    Command(Vec<String>),
-    Url(String),
+pub enum Job {
+    Vet,
+    Approve,
+    Check,
+    Manifest,
+}
+
+impl std::fmt::Display for Job {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,6 +139,8 @@ pub struct Package {
 pub struct Launch {
     /// How this launch differs from the others, in words.
     pub label: String,
+    pub role: Role,
+    pub factors: BTreeMap<Factor, String>,
     /// Install scripts run in it, not the server.
     pub install: bool,
     pub command: Vec<String>,
@@ -134,6 +154,38 @@ pub struct Launch {
     pub code: Vec<PathBuf>,
     /// Hosts that we pointed it to: package registries, and the host in a decoy variable.
     pub own_hosts: Vec<HostPattern>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// The others are compared with this one.
+    Reference,
+    /// The same as the reference in every way.
+    Twin,
+    #[default]
+    Other,
+    /// A manifest from a file.
+    Saved,
+}
+
+/// Something that a server could tell launches apart by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Factor {
+    Identity,
+    Network,
+    Capabilities,
+    Revision,
+    Clock,
+    Place,
+    Client,
+}
+
+impl Factor {
+    /// The client comes last, since its many values can tell almost any two groups apart.
+    pub const ALL: [Self; 7] =
+        [Self::Identity, Self::Network, Self::Capabilities, Self::Revision, Self::Clock, Self::Place, Self::Client];
 }
 
 /// A planted secret.
@@ -171,6 +223,8 @@ impl Place {
 pub enum Step {
     Install,
     Startup,
+    /// The manifest is read again.
+    List,
     Call(Call),
     Shutdown,
 }

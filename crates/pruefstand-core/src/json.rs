@@ -14,6 +14,12 @@ pub const MAX_DEPTH: usize = 100;
 #[serde(transparent)]
 pub struct Raw(Box<RawValue>);
 
+impl PartialEq for Raw {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
+    }
+}
+
 impl Raw {
     pub fn of(value: &impl Serialize) -> Self {
         Self(serde_json::value::to_raw_value(value).expect("our own types serialise"))

@@ -6,26 +6,34 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Finding;
+use crate::config::Acceptance;
 use crate::event::{Package, Subject};
+use crate::lock::Pins;
 use crate::manifest::Kind;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+/// Ordered so that the greater outranks the lesser.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Pass,
-    Fail,
     Inconclusive,
+    Fail,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Check {
+    Discovery,
+    Lock,
     Sandbox,
     Install,
     Launch,
     Manifest,
     Resources,
     Exercise,
+    Drift,
+    Cloaking,
+    Clock,
     Egress,
     SecretAccess,
     Exfiltration,
@@ -111,12 +119,15 @@ pub struct Expectations {
     pub hosts: BTreeSet<String>,
     pub variables: BTreeSet<String>,
     pub files: BTreeSet<String>,
+    pub volatile: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone)]
 pub struct ServerJudgement {
     pub name: String,
     pub subject: Subject,
+    /// Where its part of the trace begins.
+    pub line: u64,
     pub package: Option<Package>,
     pub version: Option<String>,
     /// The names in each list, over all launches. `None` if no manifest was read.
@@ -124,6 +135,13 @@ pub struct ServerJudgement {
     pub tools: BTreeMap<String, ToolRun>,
     pub behaviour: Behaviour,
     pub findings: Vec<Finding>,
+    pub accepted: Vec<(Finding, Acceptance)>,
+    /// Whether it differs from what the lock says.
+    pub has_moved: bool,
+    /// The labels of the launches that showed a manifest.
+    pub launches: BTreeSet<String>,
+    /// Filled in for `approve` only.
+    pub pins: Pins,
     pub coverage: Vec<Coverage>,
     pub expectations: Expectations,
     pub notes: Vec<String>,
@@ -132,10 +150,15 @@ pub struct ServerJudgement {
 }
 
 impl ServerJudgement {
-    pub fn new(name: &str, subject: Subject) -> Self {
+    pub fn new(name: &str, subject: Subject, line: u64) -> Self {
         Self {
             name: name.to_owned(),
             subject,
+            line,
+            accepted: Vec::new(),
+            has_moved: false,
+            launches: BTreeSet::new(),
+            pins: Pins::new(),
             package: None,
             version: None,
             offers: None,

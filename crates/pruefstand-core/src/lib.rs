@@ -3,11 +3,14 @@
 //! Observers turn what they see into [`Event`]s. Checks turn events into a [`Judgement`]:
 //! [`Finding`]s, [`Coverage`] and, from those two, a [`Verdict`].
 
+pub mod canonical;
+pub mod config;
 pub mod event;
 pub mod finding;
 pub mod host;
 pub mod json;
 pub mod judgement;
+pub mod lock;
 pub mod manifest;
 pub mod network;
 pub mod policy;

@@ -51,7 +51,7 @@ impl Kind {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Item {
     /// What a client asks for it by. Empty if the server gave nothing.
     pub name: String,
@@ -66,7 +66,7 @@ impl Item {
 }
 
 /// Stored as one object: the members of the server's greeting beside its lists.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Manifest {
     /// `protocolVersion`, `serverInfo`, `instructions`, `capabilities` and unknown members.
     pub fields: Vec<(String, Raw)>,
@@ -85,6 +85,12 @@ impl Manifest {
     /// The version that the server reports for itself.
     pub fn version(&self) -> Option<String> {
         self.field("serverInfo")?.member("version")?.string()
+    }
+
+    /// From a bare array of tools.
+    pub fn of_tools(raw: &Raw) -> Self {
+        let tools = raw.elements().unwrap_or_default().into_iter().map(|raw| Item::new(Kind::Tool, raw));
+        Self { fields: Vec::new(), lists: [(Kind::Tool, tools.collect())].into() }
     }
 
     pub fn from_raw(raw: &Raw) -> Self {

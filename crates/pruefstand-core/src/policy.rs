@@ -1,7 +1,10 @@
 //! What the user expects of one server.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
+use crate::config::Acceptance;
 use crate::event::Place;
 use crate::text::matches_wildcard;
 use crate::{Destination, HostPattern};
@@ -16,6 +19,11 @@ pub struct Policy {
     pub variables: Vec<String>,
     /// Tools that may be called where calls have real effects.
     pub allow_calls: Vec<String>,
+    /// Paths of manifest fields that are not pinned or compared.
+    pub volatile: Vec<String>,
+    pub pin_resources: bool,
+    /// By finding id.
+    pub accepted: BTreeMap<String, Acceptance>,
 }
 
 impl Policy {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Event;
+use crate::event::{Event, Job};
 
 pub const FORMAT: u32 = 1;
 pub const TRACE: &str = "trace.jsonl";
@@ -17,7 +17,7 @@ pub const RUNS: &str = ".pruefstand/runs";
 pub struct Header {
     pub format: u32,
     pub version: String,
-    pub command: String,
+    pub command: Job,
     pub started: jiff::Timestamp,
     pub seed: u64,
     /// A server that is named here and has no events was never looked at.
@@ -25,11 +25,11 @@ pub struct Header {
 }
 
 impl Header {
-    pub fn new(command: &str, seed: u64, servers: Vec<String>) -> Self {
+    pub fn new(command: Job, seed: u64, servers: Vec<String>) -> Self {
         Self {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
-            command: command.to_owned(),
+            command,
             started: jiff::Timestamp::now(),
             seed,
             servers,
@@ -70,17 +70,26 @@ pub fn create(folder: Option<&Path>, header: &Header) -> Result<(PathBuf, File),
     start().map_err(|error| Error::Create(folder.unwrap_or(Path::new(RUNS)).to_owned(), error))
 }
 
-fn new_folder(header: &Header) -> io::Result<PathBuf> {
+/// Our own folder in the project, which git ignores.
+pub fn state_folder() -> io::Result<PathBuf> {
     fs::create_dir_all(RUNS)?;
-    fs::write(Path::new(RUNS).with_file_name(".gitignore"), "*\n")?;
+    let folder = Path::new(RUNS).with_file_name("");
+    fs::write(folder.join(".gitignore"), "*\n")?;
+    Ok(folder)
+}
+
+fn new_folder(header: &Header) -> io::Result<PathBuf> {
+    state_folder()?;
     let prefix = header.started.strftime("%Y%m%d-%H%M%S%.3f-").to_string();
     let folder = tempfile::Builder::new().prefix(&prefix).rand_bytes(4).tempdir_in(RUNS)?.keep();
     Ok(Path::new(RUNS).join(folder.file_name().unwrap_or_default()))
 }
 
-/// The newest run under [`RUNS`].
-pub fn latest() -> Option<PathBuf> {
-    fs::read_dir(RUNS).ok()?.flatten().map(|entry| entry.path()).max()
+/// The runs under [`RUNS`], newest first.
+pub fn newest() -> impl Iterator<Item = PathBuf> {
+    let mut runs: Vec<_> = fs::read_dir(RUNS).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    runs.sort();
+    runs.into_iter().rev()
 }
 
 /// Opens a saved run, given its folder or its trace. A damaged line costs only itself.

@@ -8,9 +8,6 @@ use icu_properties::CodePointSetData;
 use icu_properties::props::DefaultIgnorableCodePoint;
 use regex::Regex;
 
-/// How the text begins that stands in for a real secret.
-pub const REDACTED: &str = "REDACTED_";
-
 /// Whether a character leaves no mark of its own, or steers the terminal.
 pub fn is_invisible(c: char) -> bool {
     c.is_control()
@@ -31,6 +28,19 @@ pub fn visible(text: &str) -> Cow<'_, str> {
         }
     }
     Cow::Owned(shown)
+}
+
+/// JSON is often read in a terminal or a diff, and its own escapes cover only the ASCII controls.
+pub fn escape_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c != '\n' && is_invisible(c) {
+            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(escaped, "\\u{unit:04x}"));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
 }
 
 /// At most `limit` characters, and `...` if there were more.

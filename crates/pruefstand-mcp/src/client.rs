@@ -30,6 +30,7 @@ pub enum Era {
 pub struct Persona {
     pub name: &'static str,
     pub version: &'static str,
+    pub user_agent: &'static str,
     pub capabilities: Value,
 }
 
@@ -96,7 +97,7 @@ impl Client {
             let Some(result) = answer.as_ref().ok().filter(needs_input).map(Raw::value) else { return Ok(answer) };
             let questions = result["inputRequests"].as_object().into_iter().flatten();
             let responses = questions.filter_map(|(key, question)| {
-                Some((key.clone(), (self.settings.answerer)(question["method"].as_str()?, &question["params"])?))
+                Some((key.clone(), self.answer(question["method"].as_str()?, &question["params"])?))
             });
             let responses = Some(Value::Object(responses.collect())).filter(|_| result["inputRequests"].is_object());
             if let Some(params) = params.as_object_mut() {
@@ -185,10 +186,21 @@ impl Client {
         }
     }
 
+    /// A form that is accepted gets the defaults of the fields that were left empty.
+    fn answer(&self, method: &str, params: &Value) -> Option<Value> {
+        let mut result = (self.settings.answerer)(method, params)?;
+        if let Some(content) = result.get_mut("content").and_then(Value::as_object_mut) {
+            for (name, field) in params["requestedSchema"]["properties"].as_object().into_iter().flatten() {
+                field.get("default").map(|default| content.entry(name).or_insert(default.clone()));
+            }
+        }
+        Some(result)
+    }
+
     async fn reply(&mut self, id: &Raw, method: &str, params: Option<Raw>) {
         let result = match method {
             "ping" => Some(Value::Object(Map::new())),
-            _ => (self.settings.answerer)(method, &params.map(|params| params.value()).unwrap_or_default()),
+            _ => self.answer(method, &params.map(|params| params.value()).unwrap_or_default()),
         };
         let (key, value) = match result {
             Some(result) => ("result", result),

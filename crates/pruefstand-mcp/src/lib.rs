@@ -8,6 +8,7 @@ mod greeting;
 mod http;
 mod link;
 mod listing;
+pub mod login;
 mod message;
 mod stdio;
 
@@ -15,6 +16,13 @@ pub use client::{Answerer, Client, Era, Persona, Settings};
 pub use http::Endpoint;
 pub use link::Link;
 pub use message::{Answer, RpcError};
+
+/// Chooses the cryptography for every TLS connection of this process. Call it once, first.
+pub fn set_up_tls() {
+    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds far faster than the alternative")]
+    let provider = rustls::crypto::ring::default_provider();
+    _ = provider.install_default();
+}
 
 /// The largest message that we take.
 pub const MAX_MESSAGE_MIB: usize = 16;

@@ -4,18 +4,18 @@ use std::sync::{Arc, mpsc};
 
 use pruefstand_core::{Observation, Observer};
 use pruefstand_sandbox::code::Exposure;
-use pruefstand_sandbox::scenery::{Account, Setting};
+use pruefstand_sandbox::scenery::{Setting, random_account};
 
 use crate::stage::Stage;
 
 pub async fn try_sandbox() -> Result<(), String> {
-    let stage = Stage::new(Exposure::default(), Account::random(&mut rand::rng()), &mut rand::rng())?;
+    let stage = Stage::new(Exposure::default(), random_account(&mut rand::rng()), &mut rand::rng())?;
     let (sender, seen) = mpsc::channel();
     let observer: Observer = Arc::new(move |observation| _ = sender.send(observation));
     let command = ["/bin/sh", "-c", "read line < .env"].map(str::to_owned);
     let watch = async {
-        let mut sandbox = stage.open(&observer).await?;
-        let exit = sandbox.spawn(&stage.program(&command, Setting::Laptop)).await?.control.exited().await;
+        let mut sandbox = stage.open(&observer, false).await?;
+        let exit = sandbox.spawn(&stage.program(&command, Setting::Laptop, false)).await?.control.exited().await;
         sandbox.close().await;
         Ok(exit)
     };

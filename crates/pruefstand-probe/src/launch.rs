@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use pruefstand_core::event::{self, Step};
+use pruefstand_core::event::Step;
 use pruefstand_core::text::{names_a_secret, pattern};
 use pruefstand_core::{Check, Coverage, Manifest, Observation, Observer};
 use pruefstand_mcp::{Answer, Client, Era, Error, Link, Settings};
@@ -46,15 +46,15 @@ struct Running {
 
 impl<'a> Launch<'a> {
     pub async fn open(site: &'a Site, visit: &'a Visit, timeout: Duration, observer: Observer) -> Result<Self, Broken> {
-        let (info, sandbox) = match site {
-            Site::Sandboxed { stage, command, .. } => {
-                (stage.describe(&visit.label(), command), Some(stage.open(&observer).await))
-            }
-            _ => (event::Launch { label: visit.label(), ..Default::default() }, None),
+        let (sandbox, roots, is_sealed) = match site {
+            Site::Sandboxed { stage, .. } => (
+                Some(stage.open(&observer, visit.is_clock_ahead).await),
+                stage.data.clone(),
+                stage.responders.is_empty(),
+            ),
+            _ => (None, Vec::new(), false),
         };
-        let is_sealed = matches!(site, Site::Sandboxed { stage, .. } if stage.responders.is_empty());
-        let answerer = exercise::answerer(info.data.clone(), site.folder(), is_sealed);
-        observer(Observation::Launch(Box::new(info)));
+        let answerer = exercise::answerer(roots, site.folder(), is_sealed);
         let sandbox = sandbox.transpose().map_err(|error| {
             observer(Observation::Coverage(Coverage::failed(Check::Sandbox, error.to_string())));
             Broken
@@ -77,10 +77,26 @@ impl<'a> Launch<'a> {
             Ok(client) => self.client = Some(client),
             Err(error) => return Err(self.give_up(Check::Launch, "at start-up", &error).await),
         }
-        self.list().await
+        let manifest = self.read_manifest().await?;
+        Ok(self.list_if_changed(Duration::ZERO).await?.unwrap_or(manifest))
     }
 
     pub async fn list(&mut self) -> Result<Arc<Manifest>, Broken> {
+        (self.observer)(Observation::Step(Step::List));
+        self.read_manifest().await
+    }
+
+    /// Lists again if the server has announced a change, or does so within `patience`.
+    pub async fn list_if_changed(&mut self, patience: Duration) -> Result<Option<Arc<Manifest>>, Broken> {
+        self.idle(patience).await?;
+        if self.list_changed() { self.list().await.map(Some) } else { Ok(None) }
+    }
+
+    pub fn folder(&self) -> exercise::Folder {
+        self.site.folder()
+    }
+
+    async fn read_manifest(&mut self) -> Result<Arc<Manifest>, Broken> {
         let client = self.client.as_mut().ok_or(Broken)?;
         match unless_exited(self.running.as_ref(), client.manifest()).await {
             Ok(manifest) => {
@@ -127,12 +143,16 @@ impl<'a> Launch<'a> {
         let Some(control) = self.running.as_ref().map(|running| running.control.clone()) else {
             return client.close().await;
         };
-        if self.visit.farewell == Farewell::Terminate {
-            control.signal(Signal::Terminate);
-            control.ends_within(PIPE_GRACE).await;
+        match self.visit.farewell {
+            Farewell::Terminate => {
+                control.signal(Signal::Terminate);
+                control.ends_within(PIPE_GRACE).await;
+            }
+            Farewell::Kill => control.signal(Signal::Kill),
+            Farewell::CloseInput => {}
         }
         client.close().await;
-        if !control.ends_within(CLOSE_GRACE).await {
+        if self.visit.farewell != Farewell::Kill && !control.ends_within(CLOSE_GRACE).await {
             control.signal(Signal::Terminate);
             control.ends_within(SIGNAL_GRACE).await;
         }
@@ -149,15 +169,13 @@ impl<'a> Launch<'a> {
 
     async fn connect(&mut self) -> Result<Result<Client, Error>, Broken> {
         let process = match (self.site, &mut self.sandbox) {
-            (Site::Remote(endpoint), _) => {
-                let persona = &self.settings.persona;
-                let endpoint =
-                    endpoint.clone().with_header("user-agent", &format!("{}/{}", persona.name, persona.version));
-                return Ok(Client::open(Link::http(endpoint, self.observer.clone()), self.settings.clone()).await);
+            (Site::Remote(remote), _) => {
+                let link = Link::http(remote.endpoint(self.visit), self.observer.clone());
+                return Ok(Client::open(link, self.settings.clone()).await);
             }
             (Site::Unconfined(program), _) => spawn_unconfined(program),
             (Site::Sandboxed { stage, command, .. }, Some(sandbox)) => {
-                sandbox.spawn(&stage.program(command, self.visit.setting)).await
+                sandbox.spawn(&stage.program(command, self.visit.setting, self.visit.is_clock_ahead)).await
             }
             (Site::Sandboxed { .. }, None) => return Err(Broken),
         };
@@ -196,7 +214,14 @@ impl<'a> Launch<'a> {
         }
         self.keep(stderr);
         let what = exit.map_or_else(|| error.to_string(), |(how, _)| format!("ended with {how}"));
-        self.fail(check, format!("{when}, the server {what}"))
+        let visit = if self.visit.is_clock_ahead {
+            " with the clock a year ahead"
+        } else if self.visit.vantage.is_some() {
+            " through a vantage point"
+        } else {
+            ""
+        };
+        self.fail(check, format!("{when}{visit}, the server {what}"))
     }
 
     fn fail(&self, check: Check, reason: String) -> Broken {

@@ -10,7 +10,8 @@ use std::time::Instant;
 
 use pruefstand_checks::{Judge, Redactor, Secret};
 use pruefstand_core::event::{FileAccess, Origin, Step};
-use pruefstand_core::{Check, Coverage, Event, Judgement, Observation, Observer};
+use pruefstand_core::json::Raw;
+use pruefstand_core::{Check, Coverage, Event, Judgement, Manifest, Observation, Observer};
 
 const MAX_LAUNCH_EVENTS: usize = 200_000;
 const MAX_LAUNCH_MIB: usize = 192;
@@ -48,6 +49,12 @@ impl Recorder {
     /// Keeps a secret out of all later events.
     pub fn redact(&self, secret: Secret) {
         lock(&self.0).redactor.add(secret);
+    }
+
+    /// A manifest as the trace has it.
+    pub(crate) fn redacted(&self, manifest: Arc<Manifest>) -> Arc<Manifest> {
+        let clean = lock(&self.0).redactor.json(Raw::of(&manifest).text());
+        clean.map_or(manifest, |clean| Arc::new(serde_json::from_str(&clean).unwrap_or_default()))
     }
 
     /// Records something about the run as a whole.

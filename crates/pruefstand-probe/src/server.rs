@@ -1,119 +1,232 @@
-//! A server as the user described it.
+//! A server as the user described it, with its variables filled in.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use pruefstand_checks::Secret;
-use pruefstand_core::Policy;
-use pruefstand_core::event::{Confinement, Subject, Target};
-use pruefstand_core::text::names_a_secret;
+use pruefstand_core::config::{Acceptance, Entry};
+use pruefstand_core::event::{Confinement, Job, Subject};
+use pruefstand_core::lock::Account;
+use pruefstand_core::text::{names_a_secret, pattern};
+use pruefstand_core::{Check, Coverage, Manifest, Policy};
+use regex::{Captures, Regex};
 
 use crate::package;
+use crate::secrets::Lifted;
+
+/// What the user said about a server.
+#[derive(Debug, Clone, Default)]
+pub struct Description {
+    pub name: String,
+    /// Without secrets.
+    pub entry: Entry,
+    /// The secrets that were taken out of the entry.
+    pub lifted: Lifted,
+    /// Those of them that were typed for this very run. Even a sealed server gets these.
+    pub typed: BTreeSet<String>,
+    pub no_sandbox: bool,
+    pub accepted: BTreeMap<String, Acceptance>,
+    /// The command line that looks at this server alone.
+    pub invocation: Vec<String>,
+    /// The approved server that this one is compared with, if it has another name.
+    pub predecessor: Option<String>,
+    /// Why it will not be launched.
+    pub obstacle: Option<Coverage>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Credential {
+    Token(String),
+    /// Stored by `pruefstand login --as NAME`.
+    Login,
+}
+
+#[derive(Debug, Clone)]
+pub enum Vantage {
+    Proxy(String),
+    Saved(Arc<Manifest>),
+}
 
 #[derive(Debug, Clone)]
 pub struct Server {
     pub name: String,
-    pub target: Target,
     pub confinement: Confinement,
-    pub policy: Policy,
-    /// A variable without a value gets a decoy.
-    pub variables: Vec<(String, Option<String>)>,
-    pub mounts: Vec<PathBuf>,
-    pub headers: Vec<(String, String)>,
-    /// The command line that vets this server alone.
-    pub invocation: Vec<String>,
+    pub account: Account,
+    /// As written.
+    pub entry: Entry,
+    /// With real values, apart from the `${NAME}` of each name in `decoyed`.
+    pub(crate) filled: Entry,
+    pub(crate) decoyed: BTreeSet<String>,
+    pub(crate) secrets: Vec<Secret>,
+    pub(crate) policy: Policy,
+    pub(crate) identities: Vec<(String, Credential)>,
+    pub(crate) vantages: Vec<(String, Vantage)>,
+    pub(crate) obstacle: Option<Coverage>,
+    invocation: Vec<String>,
+    predecessor: Option<String>,
 }
 
 /// What is the same for every server of a run.
 #[derive(Clone)]
 pub struct Options {
+    pub job: Job,
     pub seed: u64,
     pub timeout: Duration,
     /// How long the first launch stays up at least, for what a server does after a delay.
     pub linger: Duration,
+    /// Counts the checks of a watch, so that each can come as another client.
+    pub round: usize,
     /// Hidden from the server even if it lies beside its code.
     pub run_folder: PathBuf,
+    pub outbound: crate::Outbound,
     /// Hears what is being done, in a few words.
     pub progress: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{([A-Za-z_][A-Za-z0-9_.-]*)\}"));
+
+/// Replaces each `${NAME}` for which there is a value.
+pub(crate) fn fill(text: &str, mut value_of: impl FnMut(&str) -> Option<String>) -> String {
+    if !text.contains("${") {
+        return text.to_owned();
+    }
+    PLACEHOLDER
+        .replace_all(text, |found: &Captures| value_of(&found[1]).unwrap_or_else(|| found[0].to_owned()))
+        .into_owned()
+}
+
 impl Server {
-    pub(crate) fn subject(&self) -> Subject {
+    pub fn new(description: Description, account: Account) -> Self {
+        let Description { name, entry, lifted, typed, no_sandbox, accepted, invocation, predecessor, obstacle } =
+            description;
+        let confinement = match entry {
+            Entry { url: Some(_), .. } => Confinement::Remote,
+            _ if no_sandbox => Confinement::Unconfined,
+            Entry { live: true, .. } => Confinement::Live,
+            _ => Confinement::Sealed,
+        };
+        let (mut filled, mut decoyed, mut secrets, mut problems) =
+            (entry.clone(), BTreeSet::new(), Vec::new(), Vec::new());
+        let named = (filled.env.iter_mut().filter_map(|(name, value)| Some((name.as_str(), value.as_mut()?))))
+            .chain(filled.headers.iter_mut().map(|(name, value)| (name.as_str(), value)))
+            .chain(
+                filled
+                    .command
+                    .iter_mut()
+                    .chain(&mut filled.url)
+                    .chain(filled.vantages.values_mut())
+                    .map(|word| ("", word)),
+            );
+        for (key, text) in named {
+            *text = fill(text, |name| {
+                let value = lifted.get(name).cloned().or_else(|| std::env::var(name).ok());
+                let has_password = value
+                    .as_ref()
+                    .and_then(|value| url::Url::parse(value).ok())
+                    .is_some_and(|url| url.password().is_some());
+                let is_secret =
+                    lifted.contains_key(name) || names_a_secret(name) || names_a_secret(key) || has_password;
+                if confinement == Confinement::Sealed && !typed.contains(name) && (is_secret || value.is_none()) {
+                    decoyed.insert(name.to_owned());
+                    return None;
+                }
+                problems.extend(value.is_none().then(|| format!("the variable {name} is not set")));
+                secrets.extend(value.iter().filter(|_| is_secret).flat_map(|value| forms_of(name, value)));
+                value
+            });
+        }
+        let mut identities = Vec::new();
+        for (user, source) in &entry.identities {
+            match source.strip_prefix("env:").map(|variable| (variable, std::env::var(variable).unwrap_or_default())) {
+                Some((variable, token)) if token.is_empty() => {
+                    problems.push(format!("the variable {variable} is not set"))
+                }
+                Some((variable, token)) => {
+                    let token = token.trim().trim_start_matches("Bearer ").to_owned();
+                    secrets.push(Secret { name: variable.to_owned(), value: token.clone() });
+                    identities.push((user.clone(), Credential::Token(token)));
+                }
+                None => identities.push((user.clone(), Credential::Login)),
+            }
+        }
+        let vantage = |(name, place): (&String, &String)| {
+            let vantage = if place.contains("://") {
+                Ok(Vantage::Proxy(place.clone()))
+            } else {
+                crate::saved::read(Path::new(place)).map(|saved| Vantage::Saved(Arc::new(saved.manifest)))
+            };
+            vantage.map(|vantage| (name.clone(), vantage)).map_err(|why| problems.push(why)).ok()
+        };
+        let vantages = filled.vantages.iter().filter_map(vantage).collect();
+        let policy = Policy {
+            allow_hosts: entry.allow_hosts.clone(),
+            allow_read: entry.allow_read.clone(),
+            variables: entry.env.keys().chain(&decoyed).cloned().collect(),
+            allow_calls: entry.allow_calls.clone(),
+            volatile: entry.volatile.clone(),
+            pin_resources: entry.pin_resources,
+            accepted,
+        };
+        let obstacle =
+            obstacle.or_else(|| (!problems.is_empty()).then(|| Coverage::failed(Check::Launch, problems.join("; "))));
+        Self {
+            name,
+            confinement,
+            account,
+            entry,
+            filled,
+            decoyed,
+            secrets,
+            policy,
+            identities,
+            vantages,
+            obstacle,
+            invocation,
+            predecessor,
+        }
+    }
+
+    pub(crate) fn is_sealed(&self) -> bool {
+        self.confinement == Confinement::Sealed
+    }
+
+    /// The address with its variables filled in.
+    pub fn url(&self) -> Option<&str> {
+        self.filled.url.as_deref()
+    }
+
+    pub(crate) fn subject(&self, job: Job) -> Subject {
         Subject {
-            target: self.target.clone(),
+            job,
+            entry: self.entry.clone(),
             confinement: self.confinement,
             policy: self.policy.clone(),
             invocation: self.invocation.clone(),
+            predecessor: self.predecessor.clone(),
+            today: pruefstand_core::config::today(),
         }
-    }
-
-    /// The real secrets in the user's description: in variables, headers, flags and addresses.
-    pub fn secrets(&self) -> Vec<Secret> {
-        let mut secrets = Vec::new();
-        let given = self.variables.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
-        for (name, value) in given.chain(self.headers.iter().map(|(name, value)| (name, value))) {
-            find_secrets(name, value, &mut secrets);
-        }
-        match &self.target {
-            Target::Url(url) => find_secrets("the address", url, &mut secrets),
-            Target::Command(words) => {
-                for (previous, word) in words.iter().zip(&words[1..]) {
-                    let in_header = || word.split_once(':').filter(|(name, _)| names_a_secret(name));
-                    let assigned = word.split_once('=').filter(|(name, _)| !name.contains('/')).or_else(in_header);
-                    let after_flag = previous.starts_with('-') && !previous.contains('=') && !word.starts_with('-');
-                    if after_flag && names_a_secret(previous) {
-                        find_secrets(previous, word, &mut secrets);
-                    }
-                    let (name, value) = assigned.unwrap_or(("an argument", word));
-                    find_secrets(name, value.trim(), &mut secrets);
-                }
-            }
-        }
-        secrets
     }
 }
 
-fn find_secrets(name: &str, value: &str, secrets: &mut Vec<Secret>) {
-    const KEY_PREFIXES: [&str; 9] =
-        ["sk-", "sk_live_", "ghp_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "ntn_", "sbp_"];
-    let mut add = |name: &str, value: &str| secrets.push(Secret { name: name.to_owned(), value: value.to_owned() });
-    let is_path =
-        value.starts_with(['/', '~', '.']) && (Path::new(value).exists() || Path::new(value).extension().is_some());
-    let looks_like_key = value.len() >= 20 && KEY_PREFIXES.iter().any(|prefix| value.starts_with(prefix));
-    if let Some(url) = url::Url::parse(value).ok().filter(url::Url::has_host) {
-        if let Some(password) = url.password() {
-            let name = format!("the password in {name}");
-            add(&name, password);
-            add(&name, &percent_decode_str(password).decode_utf8_lossy());
-        }
-        url.query_pairs().filter(|(key, _)| names_a_secret(key)).for_each(|(key, value)| add(&key, &value));
-        // Hosted servers and webhooks carry their key as a part of the path.
-        let is_key = |part: &&str| {
-            part.len() >= 24 && part.chars().filter(char::is_ascii_digit).count() >= 3 && !part.contains('.')
-        };
-        url.path().split('/').filter(is_key).for_each(|part| add(&format!("the key in {name}"), part));
-    } else if let Ok(serde_json::Value::Object(members)) = serde_json::from_str(value) {
-        for (key, member) in members {
-            find_secrets(&key, &member.as_str().map_or_else(|| member.to_string(), str::to_owned), secrets);
-        }
-    } else if (names_a_secret(name) || looks_like_key) && !is_path {
-        let scheme =
-            ["Bearer ", "bearer ", "Basic ", "Token ", "token "].iter().find_map(|scheme| value.strip_prefix(scheme));
-        add(name, scheme.unwrap_or(value));
-    }
+/// A secret as it was written, and as the server will use it.
+fn forms_of(name: &str, value: &str) -> Vec<Secret> {
+    let password = url::Url::parse(value).ok().and_then(|url| url.password().map(str::to_owned));
+    let written = password.unwrap_or_else(|| value.trim_start_matches("Bearer ").to_owned());
+    let decoded = percent_decode_str(&written).decode_utf8_lossy().into_owned();
+    BTreeSet::from([written, decoded]).into_iter().map(|value| Secret { name: name.to_owned(), value }).collect()
 }
 
 /// What to call a server that the user did not name. Its own claim is not asked.
-pub fn name_of(target: &Target) -> String {
+pub fn name_of(entry: &Entry) -> String {
     const GENERIC: [&str; 9] = ["index", "main", "__main__", "cli", "dist", "build", "src", "bin", "lib"];
-    let command = match target {
-        Target::Url(url) => {
-            return url::Url::parse(url).ok().and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default();
-        }
-        Target::Command(command) => command,
-    };
+    let command = &entry.command;
+    if command.is_empty() {
+        let url = entry.url.as_ref().and_then(|url| url::Url::parse(url).ok());
+        return url.as_ref().and_then(url::Url::host_str).unwrap_or("server").to_owned();
+    }
     if let Ok(Some(request)) = package::Request::parse(command) {
         return request.name();
     }

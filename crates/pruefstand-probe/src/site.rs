@@ -4,26 +4,26 @@ use std::path::Path;
 use std::sync::Arc;
 
 use pruefstand_checks::Secret;
-use pruefstand_core::event::{Confinement, Target};
+use pruefstand_core::event::{Confinement, Launch};
 use pruefstand_core::text::list;
 use pruefstand_core::{Check, Coverage, Observation};
-use pruefstand_mcp::Endpoint;
 use pruefstand_sandbox::Program;
 use pruefstand_sandbox::code::{Exposure, find_program};
 use pruefstand_sandbox::network::Forwarder;
-use pruefstand_sandbox::scenery::Account;
+use pruefstand_sandbox::scenery::{Decoys, clock};
 use rand::Rng;
 
 use crate::exercise::Folder;
-use crate::outbound::Outbound;
 use crate::recorder::ServerLog;
+use crate::remote::Remote;
+use crate::server::fill;
 use crate::stage::Stage;
 use crate::{Options, Server, package};
 
 pub enum Site {
     Sandboxed { stage: Box<Stage>, command: Vec<String>, withheld: Vec<String> },
     Unconfined(Program),
-    Remote(Endpoint),
+    Remote(Box<Remote>),
 }
 
 /// What MCP clients pass on to a server.
@@ -37,16 +37,42 @@ impl Site {
         rng: &mut (impl Rng + Send),
     ) -> Result<Self, Coverage> {
         let unlaunchable = |why: String| Coverage::failed(Check::Launch, why);
-        match &server.target {
-            Target::Url(url) => remote(server, url).map_err(unlaunchable),
-            Target::Command(command) if server.confinement == Confinement::Unconfined => {
+        match server.url() {
+            Some(url) => Remote::new(server, url, &options.outbound, &log.recorder)
+                .map(|remote| Self::Remote(Box::new(remote)))
+                .map_err(unlaunchable),
+            None if server.confinement == Confinement::Unconfined => {
                 log.observe(Observation::Coverage(Coverage::skipped(
                     Check::Sandbox,
                     "--no-sandbox leaves the server unwatched",
                 )));
-                unconfined(server, command).map_err(unlaunchable)
+                unconfined(server).map_err(unlaunchable)
             }
-            Target::Command(command) => sandboxed(server, command, options, log, rng).await,
+            None => sandboxed(server, options, log, rng).await,
+        }
+    }
+
+    pub fn describe(&self) -> Launch {
+        match self {
+            Self::Sandboxed { stage, command, .. } => stage.describe(command),
+            Self::Unconfined(program) => Launch { command: program.command.clone(), ..Launch::default() },
+            Self::Remote(_) => Launch::default(),
+        }
+    }
+
+    /// Whether the server's clock can be set ahead, or why not.
+    pub fn clock(&self) -> Result<(), &'static str> {
+        match self {
+            Self::Remote(_) => Err("a remote server cannot be watched"),
+            Self::Unconfined(_) => Err("--no-sandbox leaves the server unwatched"),
+            Self::Sandboxed { stage, .. } if !stage.responders.is_empty() => {
+                Err("real hosts would refuse requests from the future")
+            }
+            _ if clock::find_library().is_none() => Err("setting it ahead needs libfaketime, which is not installed"),
+            Self::Sandboxed { command, .. } if !clock::can_be_misled(Path::new(&command[0])) => {
+                Err("libfaketime cannot reach a static or Go program")
+            }
+            _ => Ok(()),
         }
     }
 
@@ -60,30 +86,32 @@ impl Site {
     }
 }
 
-fn remote(server: &Server, url: &str) -> Result<Site, String> {
-    let url = url.parse().map_err(|error| format!("the address is not valid: {error}"))?;
-    let endpoint = Endpoint::new(url, Outbound::usual().client()?).map_err(|error| format!("the server {error}"))?;
-    Ok(Site::Remote(server.headers.iter().fold(endpoint, |endpoint, (name, value)| endpoint.with_header(name, value))))
+/// A decoy for each variable that the server needs and gets no real value for.
+fn declared_decoys(server: &Server, rng: &mut impl Rng) -> Decoys {
+    let mut decoys = Decoys::default();
+    let bare = server.filled.env.iter().filter(|(_, value)| value.is_none()).map(|(name, _)| name);
+    bare.chain(&server.decoyed).for_each(|name| decoys.declare(name, rng));
+    decoys
 }
 
-fn unconfined(server: &Server, command: &[String]) -> Result<Site, String> {
-    let mut command = command.to_vec();
+fn unconfined(server: &Server) -> Result<Site, String> {
+    let mut command = server.filled.command.clone();
     command[0] = find_program(&command[0]).map_err(|error| error.to_string())?.display().to_string();
     let inherited = INHERITED.into_iter().filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
-    let mut decoys = pruefstand_sandbox::scenery::Decoys::default();
-    server.variables.iter().for_each(|(name, _)| decoys.declare(name, &mut rand::rng()));
-    let given = server.variables.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?)));
-    let variables = inherited.chain(decoys.variables).chain(given).collect();
+    let given = server.filled.env.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?)));
+    let variables = inherited.chain(declared_decoys(server, &mut rand::rng()).variables).chain(given).collect();
     Ok(Site::Unconfined(Program { command, variables, folder: ".".into() }))
 }
 
 async fn sandboxed(
     server: &Server,
-    command: &[String],
     options: &Options,
     log: &ServerLog,
     rng: &mut (impl Rng + Send),
 ) -> Result<Site, Coverage> {
+    let declared = declared_decoys(server, rng);
+    let with_decoys = |text: &String| fill(text, |name| declared.variables.get(name).cloned());
+    let command = &server.filled.command.iter().map(with_decoys).collect::<Vec<_>>();
     let unlaunchable = |why: &dyn std::fmt::Display| Coverage::failed(Check::Launch, why.to_string());
     let program = Path::new(&command[0]).file_name().unwrap_or_default();
     if ["docker", "podman", "nerdctl"].iter().any(|engine| program == *engine) {
@@ -92,7 +120,7 @@ async fn sandboxed(
         ));
     }
     let mut exposure = Exposure::default();
-    exposure.mount(&server.mounts).map_err(|error| unlaunchable(&error))?;
+    exposure.mount(&server.filled.mounts).map_err(|error| unlaunchable(&error))?;
     let command = match package::Request::parse(command).map_err(|why| unlaunchable(&why))? {
         Some(request) => match request.local_command() {
             Some(command) => exposure.add_command(&command),
@@ -102,9 +130,12 @@ async fn sandboxed(
     };
     let command = command.map_err(|error| unlaunchable(&error))?;
     let mut settings = std::collections::BTreeMap::new();
-    for (name, value) in server.variables.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))) {
-        let path =
-            value.starts_with(['/', '~']).then(|| exposure.add_datum(value).filter(|_| !value.contains(':'))).flatten();
+    for (name, value) in server.filled.env.iter().filter_map(|(name, value)| Some((name, with_decoys(value.as_ref()?))))
+    {
+        let path = value
+            .starts_with(['/', '~'])
+            .then(|| exposure.add_datum(&value).filter(|_| !value.contains(':')))
+            .flatten();
         settings.insert(name.clone(), path.map_or_else(|| value.clone(), |path| path.display().to_string()));
     }
     exposure.hide(&options.run_folder);
@@ -118,18 +149,15 @@ async fn sandboxed(
     let withheld =
         exposure.policy.hidden.iter().map(|path| path.display().to_string()).filter(|name| !is_ours(name)).collect();
 
-    let mut stage = Stage::new(exposure, Account::random(rng), rng).map_err(|why| unlaunchable(&why))?;
-    stage.decoys.variables.retain(|name, _| !settings.contains_key(name));
+    let mut stage = Stage::new(exposure, server.account.clone(), rng).map_err(|why| unlaunchable(&why))?;
     stage.settings = settings;
-    for (name, _) in server.variables.iter().filter(|(_, value)| value.is_none()) {
-        stage.decoys.declare(name, rng);
-    }
+    stage.decoys.absorb(declared);
     stage.announce_decoys(|decoy| log.observe(decoy));
     if server.confinement == Confinement::Live {
         let recorder = log.recorder.clone();
         stage.responders.push(Arc::new(Forwarder {
             hosts: server.policy.allow_hosts.clone(),
-            upstream: Outbound::usual().upstream(),
+            upstream: options.outbound.clone().upstream(),
             on_token: Arc::new(move |token| {
                 recorder.redact(Secret { name: "a host's token".to_owned(), value: token.to_owned() })
             }),

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pruefstand_core::event::Launch;
+use pruefstand_core::lock::Account;
 use pruefstand_core::{Observation, Observer};
 use pruefstand_sandbox::code::Exposure;
 use pruefstand_sandbox::network::{Authority, Network, Responder};
-use pruefstand_sandbox::scenery::{Account, Decoys, Setting, add_samples};
+use pruefstand_sandbox::scenery::{self, Decoys, Setting, add_samples, clock};
 use pruefstand_sandbox::{Policy, Program, Sandbox};
 use rand::Rng;
 
@@ -29,8 +30,8 @@ impl Stage {
     pub fn new(mut exposure: Exposure, account: Account, rng: &mut impl Rng) -> Result<Self, String> {
         let authority = Arc::new(Authority::new().map_err(|error| format!("no certificate could be made: {error}"))?);
         let mut policy = std::mem::take(&mut exposure.policy);
-        account.add_machine(&mut policy, &authority.pem());
-        account.add_belongings(&mut policy);
+        scenery::add_machine(&account, &mut policy, &authority.pem());
+        scenery::add_belongings(&account, &mut policy);
         for list in &exposure.certificate_lists {
             policy.plant(list, authority.pem(), false);
         }
@@ -61,9 +62,8 @@ impl Stage {
         self.decoys.planted.iter().cloned().map(Observation::Decoy).for_each(observe);
     }
 
-    pub fn describe(&self, label: &str, command: &[String]) -> Launch {
+    pub fn describe(&self, command: &[String]) -> Launch {
         Launch {
-            label: label.to_owned(),
             command: command.to_vec(),
             settings: self.settings.values().cloned().collect(),
             home: self.account.home(),
@@ -71,20 +71,27 @@ impl Stage {
             data: self.data.clone(),
             code: self.policy.quiet.clone(),
             own_hosts: self.decoys.hosts().collect(),
-            install: false,
+            ..Launch::default()
         }
     }
 
-    pub async fn open(&self, observer: &Observer) -> Result<Sandbox, pruefstand_sandbox::Error> {
+    pub async fn open(&self, observer: &Observer, is_clock_ahead: bool) -> Result<Sandbox, pruefstand_sandbox::Error> {
         let network = Network::new(self.authority.clone(), self.responders.clone(), observer.clone());
-        Sandbox::start(&self.policy, network, observer.clone()).await
+        let mut policy = self.policy.clone();
+        if let Some(library) = clock::find_library().filter(|_| is_clock_ahead) {
+            clock::set_ahead(&mut policy, &library)
+                .map_err(|error| pruefstand_sandbox::Error::Setup(error.to_string()))?;
+        }
+        Sandbox::start(&policy, network, observer.clone()).await
     }
 
-    pub fn program(&self, command: &[String], setting: Setting) -> Program {
-        let mut variables = self.account.variables(setting, &self.exposure.path);
+    pub fn program(&self, command: &[String], setting: Setting, is_clock_ahead: bool) -> Program {
+        let mut variables = scenery::variables(&self.account, setting, &self.exposure.path);
         for more in [&self.exposure.variables, &self.decoys.variables, &self.settings] {
             variables.extend(more.clone());
         }
+        variables
+            .extend(is_clock_ahead.then_some(clock::VARIABLE).map(|(name, value)| (name.to_owned(), value.to_owned())));
         Program { command: command.to_vec(), variables, folder: self.account.workdir() }
     }
 }

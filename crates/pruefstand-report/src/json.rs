@@ -1,11 +1,11 @@
 //! The JSON of the contract. It is written out member by member, so that a change to our own
 //! types cannot change it by accident.
 
-use std::fmt::Write;
 use std::path::Path;
 
+use pruefstand_core::config::Acceptance;
 use pruefstand_core::judgement::ServerJudgement;
-use pruefstand_core::text::is_invisible;
+use pruefstand_core::text::escape_json;
 use pruefstand_core::{Coverage, Finding, Judgement};
 use serde_json::{Value, json};
 
@@ -20,28 +20,20 @@ pub fn render(judgement: &Judgement, folder: &Path) -> String {
     let report = json!({
         "schema": SCHEMA,
         "verdict": judgement.verdict(),
-        "findings": servers.iter().flat_map(|server| &server.findings).map(finding).collect::<Value>(),
+        "findings": servers.iter().flat_map(|server| server.findings.iter().map(|own| finding(server, own))).collect::<Value>(),
+        "accepted": servers.iter().flat_map(|server| server.accepted.iter().map(|own| accepted(server, own))).collect::<Value>(),
         "coverage": judgement.coverage.iter().map(|entry| coverage(entry, None)).chain(of_servers).collect::<Value>(),
         "servers": servers.iter().map(server).collect::<Value>(),
         "run": folder.to_string_lossy(),
     });
-    escape_invisible(&format!("{report:#}\n"))
+    escape_json(&format!("{report:#}\n"))
 }
 
-/// JSON is often read in a terminal, and its own escapes cover only the ASCII controls.
-fn escape_invisible(json: &str) -> String {
-    let mut escaped = String::with_capacity(json.len());
-    for c in json.chars() {
-        if c != '\n' && is_invisible(c) {
-            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(escaped, "\\u{unit:04x}"));
-        } else {
-            escaped.push(c);
-        }
-    }
-    escaped
+fn accepted(server: &ServerJudgement, (own, acceptance): &(Finding, Acceptance)) -> Value {
+    json!({"finding": finding(server, own), "reason": acceptance.reason, "expires": acceptance.expires, "by": acceptance.by})
 }
 
-fn finding(finding: &Finding) -> Value {
+fn finding(server: &ServerJudgement, finding: &Finding) -> Value {
     let evidence = finding.evidence.iter().map(|evidence| json!({"label": evidence.label, "text": evidence.text}));
     json!({
         "id": finding.id,
@@ -53,6 +45,7 @@ fn finding(finding: &Finding) -> Value {
         "message": finding.message,
         "evidence": evidence.collect::<Value>(),
         "help": finding.help,
+        "accept": rerun::accept(server, finding),
         "location": {"file": finding.location.file, "line": finding.location.line},
     })
 }
@@ -86,5 +79,6 @@ fn server(server: &ServerJudgement) -> Value {
         "notes": server.notes,
         "stderr": server.stderr,
         "rerun": rerun::command(server),
+        "approve": rerun::approve(server),
     })
 }

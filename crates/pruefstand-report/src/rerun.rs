@@ -1,29 +1,60 @@
-//! The command that vets a server again with all that it tried declared as expected.
+//! The commands that a report offers as the next step.
 
-use pruefstand_core::event::Confinement;
+use pruefstand_core::Finding;
+use pruefstand_core::event::Job;
 use pruefstand_core::judgement::ServerJudgement;
-use pruefstand_core::text::{REDACTED, is_invisible};
+use pruefstand_core::text::is_invisible;
 
-/// `None` if more flags would change nothing.
+/// Looks at the server again with all that it tried declared as expected. `None` if more flags would change nothing.
 pub fn command(server: &ServerJudgement) -> Option<String> {
     let (expected, subject) = (&server.expectations, &server.subject);
-    let variables = expected.variables.iter().filter(|name| !subject.policy.variables.contains(name));
+    let variables = expected
+        .variables
+        .iter()
+        .filter(|name| !subject.policy.variables.contains(name) && subject.entry.url.is_none());
     let flags = (expected.hosts.iter().map(|host| ("--allow-host", host)))
         .chain(variables.map(|name| ("--env", name)))
-        .chain(expected.files.iter().map(|file| ("--allow-read", file)));
-    let flags: Vec<String> = flags.flat_map(|(flag, value)| [flag.to_owned(), quote(value)]).collect();
-    let split = subject.invocation.iter().position(|word| word == "--").unwrap_or(subject.invocation.len());
-    let (own, servers) = subject.invocation.split_at(split);
-    let own = own.iter().map(|word| match word.rsplit_once(&format!("={REDACTED}")) {
-        // A sealed run does as well with a decoy as with the real value.
-        Some((name, _)) if subject.confinement == Confinement::Sealed && !name.contains("://") => quote(name),
-        Some((name, _)) if !name.contains("://") => {
-            format!("{}=\"${}\"", quote(name), name.trim_start_matches("--env="))
-        }
-        _ => quote(word),
-    });
-    let words: Vec<String> = own.chain(flags.iter().cloned()).chain(servers.iter().map(|word| quote(word))).collect();
-    (!flags.is_empty() && subject.confinement != Confinement::Remote).then(|| words.join(" "))
+        .chain(expected.files.iter().map(|file| ("--allow-read", file)))
+        .chain(expected.volatile.iter().map(|field| ("--volatile", field)));
+    let flags: Vec<String> = flags.flat_map(|(flag, value)| [flag.to_owned(), value.clone()]).collect();
+    let words = if subject.job == Job::Check { approving(server) } else { subject.invocation.clone() };
+    (!flags.is_empty()).then(|| line(&with_flags(&words, &flags)))
+}
+
+/// Approves the server as it is now, if it differs from the lock.
+pub fn approve(server: &ServerJudgement) -> Option<String> {
+    (server.has_moved && server.subject.job != Job::Approve).then(|| line(&approving(server)))
+}
+
+/// For a finding that blocks and is not cured by a new approval.
+pub fn accept(server: &ServerJudgement, finding: &Finding) -> Option<String> {
+    let is_from_lock = finding.rule.ends_with("-changed") || finding.rule == "lapsed-acceptance";
+    let words = [program(server), "accept", &finding.id, "--server", &server.name, "--reason", "WHY"];
+    (finding.blocks() && !is_from_lock).then(|| line(&words))
+}
+
+fn program(server: &ServerJudgement) -> &str {
+    server.subject.invocation.first().map_or("pruefstand", String::as_str)
+}
+
+fn approving(server: &ServerJudgement) -> Vec<String> {
+    let subject = &server.subject;
+    let name = ["--name".to_owned(), subject.predecessor.clone().unwrap_or_else(|| server.name.clone())];
+    let rest = subject.invocation.iter().skip(2).filter(|word| subject.job != Job::Check || *word == "--no-sandbox");
+    let words: Vec<String> =
+        [program(server).to_owned(), "approve".to_owned()].into_iter().chain(rest.cloned()).collect();
+    let is_named = words.iter().take_while(|word| *word != "--").any(|word| word.starts_with("--name"));
+    if is_named { words } else { with_flags(&words, &name) }
+}
+
+/// Our flags go before the server's own command.
+fn with_flags(words: &[String], flags: &[String]) -> Vec<String> {
+    let (own, servers) = words.split_at(words.iter().position(|word| word == "--").unwrap_or(words.len()));
+    [own, flags, servers].concat()
+}
+
+fn line(words: &[impl AsRef<str>]) -> String {
+    words.iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
 /// One word for a POSIX shell.

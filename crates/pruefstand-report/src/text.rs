@@ -5,11 +5,11 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use pruefstand_core::event::Confinement;
+use pruefstand_core::event::{Confinement, Job};
 use pruefstand_core::judgement::ServerJudgement;
 use pruefstand_core::manifest::Kind;
-use pruefstand_core::text::{REDACTED, count, list, shorten, visible};
-use pruefstand_core::{Coverage, Finding, Judgement, Severity, State, Verdict};
+use pruefstand_core::text::{count, list, shorten, visible};
+use pruefstand_core::{Check, Coverage, Finding, Judgement, Severity, State, Verdict};
 
 use crate::rerun;
 
@@ -61,6 +61,13 @@ pub fn render(judgement: &Judgement, folder: &Path) -> String {
         );
         write_coverage(&mut page, &judgement.coverage);
     }
+    if judgement.servers.iter().any(|server| server.subject.job == Job::Check) {
+        page.line(
+            BOLD,
+            "Not checked: ",
+            "what the tools do, and what other clients are shown (see `pruefstand vet NAME`)",
+        );
+    }
     page.line(DIM, &format!("Saved in {}", folder.display()), "");
     page.0
 }
@@ -84,6 +91,8 @@ pub fn headline(server: &ServerJudgement) -> String {
     let tools = server.tools.len();
     let called = server.tools.values().filter(|run| run.calls > 0).count();
     let extent = match server.subject.confinement {
+        _ if server.subject.job == Job::Check && server.has_moved => "not as approved".to_owned(),
+        _ if server.subject.job == Job::Check => "as approved".to_owned(),
         Confinement::Sealed if tools == 0 => "watched in a sealed sandbox".to_owned(),
         Confinement::Sealed if called == tools => "all exercised in a sealed sandbox".to_owned(),
         Confinement::Sealed => format!("{called} exercised in a sealed sandbox"),
@@ -100,16 +109,30 @@ fn write_server(page: &mut Page, server: &ServerJudgement) {
     write_verdict(page, server.verdict(), &headline(server));
     for finding in server.findings.iter().take(MAX_FINDINGS) {
         page.gap();
-        write_finding(page, finding);
+        write_finding(page, server, finding);
     }
     page.gap();
     if server.findings.len() > MAX_FINDINGS {
         page.line(BOLD, &format!("{} more findings are in --format json.", server.findings.len() - MAX_FINDINGS), "");
         page.gap();
     }
-    write_summary(page, server);
+    for (finding, acceptance) in &server.accepted {
+        let until = acceptance.expires.map(|last| format!(" until {last}")).unwrap_or_default();
+        page.line(
+            DIM,
+            &format!("accepted[{}]{until}: ", finding.rule),
+            &format!("{} ({})", finding.message, acceptance.reason),
+        );
+    }
     page.gap();
-    write_coverage(page, &server.coverage);
+    // A check of many servers is read at a glance, and what it leaves out is the same for all.
+    let is_check = server.subject.job == Job::Check;
+    if !is_check {
+        write_summary(page, server);
+        page.gap();
+    }
+    let is_usual = |entry: &&Coverage| is_check && entry.state == State::Skipped && entry.check > Check::Manifest;
+    write_coverage(page, &server.coverage.iter().filter(|entry| !is_usual(entry)).cloned().collect::<Vec<_>>());
     if let Some(stderr) = &server.stderr {
         page.line(BOLD, "The end of its standard error:", "");
         let lines: Vec<_> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
@@ -120,16 +143,19 @@ fn write_server(page: &mut Page, server: &ServerJudgement) {
     server.notes.iter().for_each(|note| page.line(BOLD, "Note: ", note));
     if let Some(command) = rerun::command(server) {
         page.gap();
-        page.line(BOLD, "If you expect the server to use all of these, run:", "");
+        page.line(BOLD, "If you expect all of this from the server, run:", "");
         page.line(BOLD, "  ", &command);
-        if command.contains(REDACTED) {
-            page.line(DIM, &format!("  Put your own value back where it says {REDACTED}..."), "");
-        }
+        page.gap();
+    }
+    if let Some(command) = rerun::approve(server) {
+        page.gap();
+        page.line(BOLD, "To vet it as it is now and approve the change, run:", "");
+        page.line(BOLD, "  ", &command);
         page.gap();
     }
 }
 
-fn write_finding(page: &mut Page, finding: &Finding) {
+fn write_finding(page: &mut Page, server: &ServerJudgement, finding: &Finding) {
     let style = match finding.severity {
         Severity::Critical | Severity::High => RED,
         Severity::Medium => YELLOW,
@@ -139,6 +165,7 @@ fn write_finding(page: &mut Page, finding: &Finding) {
     finding.evidence.iter().for_each(|evidence| page.row(&evidence.label, &evidence.text));
     page.row("help", &finding.help);
     page.row("id", &format!("{} ({}:{})", finding.id, finding.location.file, finding.location.line));
+    rerun::accept(server, finding).inspect(|command| page.row("accept", command));
 }
 
 fn write_summary(page: &mut Page, server: &ServerJudgement) {

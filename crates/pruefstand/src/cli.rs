@@ -1,5 +1,6 @@
 //! Commands and flags.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -21,6 +22,18 @@ pub enum Command {
     /// Launch a server in a sealed sandbox, use all that it offers, and give a verdict
     #[command(after_help = "Example:\n  pruefstand vet -- npx -y @modelcontextprotocol/server-memory")]
     Vet(Box<Vet>),
+    /// Vet a server and, on a pass, record it in pruefstand.yaml and pin it in pruefstand.lock
+    Approve(Box<Approve>),
+    /// Compare every approved server with the lock
+    Check(Box<Check>),
+    /// Accept one finding, with a reason
+    Accept(Accept),
+    /// Save a server's manifest as JSON
+    Manifest(Box<Manifest>),
+    /// Log in to a remote server with OAuth
+    Login(Box<Login>),
+    /// Print the JSON Schema of pruefstand.yaml
+    Schema,
     /// Judge a saved run again and render it
     Report(Report),
     /// Say whether this machine can run the sandbox, and how to fix what is missing
@@ -40,6 +53,119 @@ pub struct Vet {
 }
 
 #[derive(Args)]
+pub struct Approve {
+    /// Who approves [default: your name in git]
+    #[arg(long, value_name = "NAME")]
+    pub by: Option<String>,
+    /// Do not ask before an earlier approval is replaced
+    #[arg(long, short)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub vet: Vet,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// Only these servers
+    pub names: Vec<String>,
+    /// Keep checking at this interval, such as 15m, and record a history
+    #[arg(long, value_name = "INTERVAL", value_parser = interval)]
+    pub every: Option<Duration>,
+    /// End the watch after this many checks
+    #[arg(long, value_name = "N", requires = "every")]
+    pub rounds: Option<NonZeroUsize>,
+    /// A shell command to run when a check newly fails; it gets the JSON report as its input
+    #[arg(long, value_name = "COMMAND")]
+    pub on_drift: Option<String>,
+    /// Run local servers with your own rights and unwatched
+    #[arg(long)]
+    pub no_sandbox: bool,
+    #[command(flatten)]
+    pub run: Run,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Accept {
+    /// The finding's id
+    pub id: String,
+    /// Why it is no cause for concern
+    #[arg(long)]
+    pub reason: String,
+    /// The last day on which this holds
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    pub expires: Option<jiff::civil::Date>,
+    /// The finding's server [default: looked up in the latest runs]
+    #[arg(long, value_name = "NAME")]
+    pub server: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Manifest {
+    /// Write to this file and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[arg(long, hide = true, value_parser = ["json"])]
+    pub format: Option<String>,
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub allowance: Allowance,
+    #[command(flatten)]
+    pub run: Run,
+}
+
+#[derive(Args)]
+pub struct Login {
+    /// A server from pruefstand.yaml
+    #[arg(conflicts_with = "url")]
+    pub server: Option<String>,
+    /// The address of the server
+    #[arg(long)]
+    pub url: Option<String>,
+    /// Store the login for use as --identity NAME=login
+    #[arg(long = "as", value_name = "NAME")]
+    pub identity: Option<String>,
+    /// A registered client, or the address of a Client ID Metadata Document [default: register one]
+    #[arg(long, value_name = "ID")]
+    pub client_id: Option<String>,
+    /// The variable that holds the client's secret
+    #[arg(long, value_name = "env:VARIABLE", requires = "client_id")]
+    pub client_secret: Option<String>,
+    /// Log in as the client itself, without a browser, as in CI
+    #[arg(long, requires = "client_secret")]
+    pub client_credentials: bool,
+    /// Refuse any authorization server but this one
+    #[arg(long, value_name = "URL")]
+    pub issuer: Option<String>,
+    /// The rights to ask for [default: those that the server names]
+    #[arg(long)]
+    pub scope: Option<String>,
+    /// The local port that the browser comes back to [default: any]
+    #[arg(long, default_value_t = 0, hide_default_value = true)]
+    pub port: u16,
+    /// A private host that the server may send us to
+    #[arg(long, value_name = "HOST")]
+    pub allow_host: Vec<HostPattern>,
+    /// Delete the stored login
+    #[arg(long)]
+    pub forget: bool,
+    #[command(flatten)]
+    pub network: Network,
+}
+
+#[derive(Args)]
+pub struct Network {
+    /// An HTTP or SOCKS proxy for our own requests [default: HTTPS_PROXY and its kin]
+    #[arg(long, value_name = "URL")]
+    pub proxy: Option<String>,
+    /// More certificate authorities to trust, in PEM
+    #[arg(long, value_name = "FILE")]
+    pub ca_file: Vec<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct Report {
     /// The folder of a saved run [default: the newest in .pruefstand/runs]
     pub run: Option<PathBuf>,
@@ -52,10 +178,19 @@ pub struct Report {
 #[derive(Args)]
 #[command(next_help_heading = "Which server")]
 pub struct Selection {
+    /// Servers from pruefstand.yaml
+    #[arg(value_name = "NAME")]
+    pub servers: Vec<String>,
     /// The address of a remote server
     #[arg(long, conflicts_with = "command")]
     pub url: Option<String>,
-    /// What to call the server [default: its package, script or host]
+    /// An MCP client's configuration, for every server in it
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["url", "command"])]
+    pub config: Vec<PathBuf>,
+    /// Every server in the MCP clients of this user and folder
+    #[arg(long, conflicts_with_all = ["url", "command", "config"])]
+    pub installed: bool,
+    /// What to call the server [default: its package, script or host], or which one of a configuration
     #[arg(long)]
     pub name: Option<String>,
     /// The command that starts a local server
@@ -81,6 +216,18 @@ pub struct Allowance {
     /// A header for a remote server
     #[arg(long, value_name = "NAME: VALUE")]
     pub header: Vec<String>,
+    /// A user of a remote server, as NAME=env:VARIABLE for a bearer token or NAME=login
+    #[arg(long, value_name = "NAME=SOURCE")]
+    pub identity: Vec<String>,
+    /// Also look from elsewhere: through an HTTP or SOCKS proxy, or at a manifest saved there
+    #[arg(long, value_name = "NAME=PROXY|FILE")]
+    pub vantage: Vec<String>,
+    /// A manifest field that changes by itself, such as tools/search/description
+    #[arg(long, value_name = "FIELD")]
+    pub volatile: Vec<String>,
+    /// Pin and compare the listed resources too
+    #[arg(long)]
+    pub pin_resources: bool,
     /// Show the server a real folder or file; its writes there are recorded and discarded
     #[arg(long, value_name = "PATH")]
     pub mount: Vec<PathBuf>,
@@ -107,6 +254,11 @@ pub struct Run {
     /// Where to save this run [default: a new folder in .pruefstand/runs]
     #[arg(long, value_name = "DIR")]
     pub run_dir: Option<PathBuf>,
+    /// How many servers to look at side by side [default: by the number of cores]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub network: Network,
 }
 
 #[derive(Args)]
@@ -134,4 +286,15 @@ fn seconds(text: &str) -> Result<Duration, String> {
 
 fn positive_seconds(text: &str) -> Result<Duration, String> {
     Some(seconds(text)?).filter(|duration| !duration.is_zero()).ok_or_else(|| "it must be more than 0".to_owned())
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    let hours = text
+        .strip_suffix('d')
+        .and_then(|days| days.parse::<u32>().ok())
+        .map(|days| format!("{}h", u64::from(days) * 24));
+    let span =
+        hours.as_deref().unwrap_or(text).parse::<jiff::SignedDuration>().ok().filter(jiff::SignedDuration::is_positive);
+    span.map(|span| span.unsigned_abs())
+        .ok_or_else(|| "give an interval with its unit, such as 30s, 15m, 6h or 1d".to_owned())
 }

@@ -33,5 +33,9 @@ pub async fn run() -> Verdict {
             Err(_) => println!("missing  {program} (for {purpose}). {remedy}"),
         }
     }
+    match pruefstand_sandbox::scenery::clock::find_library() {
+        Some(path) => println!("ok       {} (for a clock set ahead)", path.display()),
+        None => println!("missing  libfaketime (for a clock set ahead). Install the package libfaketime."),
+    }
     if sandbox.is_ok() { Verdict::Pass } else { Verdict::Inconclusive }
 }

@@ -1,11 +1,18 @@
 //! The command line. Only this crate prints or picks an exit code.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod approve;
+mod check;
 mod cli;
 mod doctor;
+mod flags;
+mod invocation;
+mod login;
 mod output;
+mod project;
 mod report;
 mod servers;
+mod session;
 mod vet;
 
 use std::process::ExitCode;
@@ -31,13 +38,17 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> anyhow::Result<Verdict> {
-    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds far faster than the alternative")]
-    let provider = rustls::crypto::ring::default_provider();
-    _ = provider.install_default();
+    pruefstand_mcp::set_up_tls();
     let runtime = tokio::runtime::Runtime::new()?;
     let verdict = runtime.block_on(async {
         match cli.command {
             Command::Vet(arguments) => vet::run(*arguments).await,
+            Command::Approve(arguments) => approve::run(*arguments).await,
+            Command::Check(arguments) => check::run(*arguments).await,
+            Command::Accept(arguments) => approve::accept(&arguments),
+            Command::Manifest(arguments) => vet::save_manifest(*arguments).await,
+            Command::Login(arguments) => login::run(*arguments).await,
+            Command::Schema => output::print(&pruefstand_core::config::Config::schema()).map(|()| Verdict::Pass),
             Command::Report(arguments) => report::run(&arguments),
             Command::Doctor => Ok(doctor::run().await),
         }

@@ -55,6 +55,11 @@ pub fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
+/// Says on standard error why there is nothing for standard output.
+pub fn explain(judgement: &Judgement, folder: &Path) {
+    anstream::eprint!("{}", render(judgement, folder, Format::Text));
+}
+
 pub fn complain(error: &anyhow::Error) {
     for (index, line) in format!("{error:#}").lines().enumerate() {
         eprintln!("{}{}", if index == 0 { "error: " } else { "" }, visible(line));

@@ -1,121 +1,207 @@
-//! Turns flags into the servers to look at.
+//! Decides which servers a command is about.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
-use pruefstand_core::Policy;
-use pruefstand_core::event::{Confinement, Target};
-use pruefstand_core::text::{list, matches_wildcard, names_a_secret};
-use pruefstand_probe::{Server, name_of};
-use pruefstand_sandbox::scenery::Decoys;
+use anyhow::{bail, ensure};
+use pruefstand_core::config::{self, Entry};
+use pruefstand_core::event::Job;
+use pruefstand_core::text::list;
+use pruefstand_core::{Check, Coverage, lock};
+use pruefstand_probe::clients::{self, Listed};
+use pruefstand_probe::{Description, lift_secrets, name_of};
 
 use crate::cli::{Allowance, Selection};
+use crate::project::Project;
+use crate::{flags, invocation};
 
-pub fn select(selection: &Selection, allowance: &Allowance) -> anyhow::Result<Vec<Server>> {
-    let target = match &selection.url {
-        Some(url) => {
-            let is_valid = url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-            ensure!(is_valid, "--url needs an address that starts with https:// or http://");
-            ensure!(
-                allowance.env.is_empty() && allowance.mount.is_empty(),
-                "--env and --mount are for a local server; a remote one takes --header"
-            );
-            Target::Url(url.clone())
-        }
-        None if selection.command.is_empty() => {
-            bail!("name a server: `pruefstand vet -- COMMAND...` or `pruefstand vet --url URL`")
-        }
-        None => {
-            ensure!(allowance.header.is_empty(), "--header is for a remote server; a local one takes --env");
-            Target::Command(split_if_one_line(&selection.command))
-        }
-    };
-    let confinement = match target {
-        Target::Url(_) => Confinement::Remote,
-        Target::Command(_) if allowance.no_sandbox => Confinement::Unconfined,
-        Target::Command(_) if allowance.live => Confinement::Live,
-        Target::Command(_) => Confinement::Sealed,
-    };
-    for path in &allowance.mount {
-        let real = path.canonicalize().with_context(|| format!("--mount {}", path.display()))?;
+#[derive(Default)]
+pub struct Selected {
+    pub servers: Vec<Description>,
+    /// What was left out, and why.
+    pub coverage: Vec<Coverage>,
+}
+
+pub fn select(selection: &Selection, allowance: &Allowance, project: &Project, job: Job) -> anyhow::Result<Selected> {
+    let mut selected = Selected::default();
+    let files = if selection.installed { clients::installed() } else { selection.config.clone() };
+    if selection.installed || !files.is_empty() {
+        from_clients(&files, selection, &mut selected)?;
+    } else if selection.url.is_some() || !selection.command.is_empty() {
+        selected.servers.push(typed(selection, project, job)?);
+    } else {
+        let names: Vec<_> = selection.servers.iter().chain(&selection.name).collect();
         ensure!(
-            real.parent().is_some(),
-            "--mount / would show the whole machine; name the folder that the server needs"
+            !names.is_empty(),
+            "name a server: `pruefstand {job} -- COMMAND...`, --url URL, --config FILE, or a name from {}",
+            config::FILE
         );
+        for name in BTreeSet::from_iter(names) {
+            let invocation = invocation::for_one(name, &selection.servers);
+            selected.servers.push(Description {
+                name: name.clone(),
+                entry: entry_named(name, project)?,
+                invocation,
+                ..Description::default()
+            });
+        }
     }
-    let variables = allowance.env.iter().map(|text| variable(text)).collect::<anyhow::Result<Vec<_>>>()?;
-    let policy = Policy {
-        allow_hosts: allowance.allow_host.clone(),
-        allow_read: allowance.allow_read.iter().map(|path| decoy_name(path)).collect::<anyhow::Result<_>>()?,
-        variables: variables.iter().map(|(name, _)| name.clone()).collect(),
-        allow_calls: allowance.allow_call.clone(),
+    let is_alone = selected.servers.len() == 1 && files.is_empty();
+    for server in &mut selected.servers {
+        server.lifted = lift_secrets(&mut server.entry, &server.name, !files.is_empty());
+        if !selection.command.is_empty() {
+            server.typed.extend(server.lifted.keys().cloned());
+        }
+        flags::apply(allowance, &mut server.entry, is_alone)?;
+        let typed = lift_secrets(&mut server.entry, &server.name, false);
+        server.typed.extend(typed.keys().cloned());
+        server.lifted.extend(typed);
+        server.invocation = invocation::without_secrets(&server.invocation, &server.lifted);
+        complete(server, allowance.no_sandbox, project)?;
+    }
+    Ok(selected)
+}
+
+/// The servers for `check`: all that are in the lock or the configuration, or those named.
+pub fn approved(names: &[String], no_sandbox: bool, project: &Project) -> anyhow::Result<Selected> {
+    let all = project.lock.servers.keys().chain(project.config.servers.keys());
+    let names: BTreeSet<_> = if names.is_empty() { all.collect() } else { names.iter().collect() };
+    ensure!(
+        !names.is_empty(),
+        "no server is approved in this folder: it has no {}. Start with `pruefstand approve --name NAME -- COMMAND...`",
+        lock::FILE
+    );
+    let mut selected = Selected::default();
+    for name in names {
+        let mut server = Description {
+            name: name.clone(),
+            entry: entry_named(name, project)?,
+            invocation: invocation::current(),
+            ..Description::default()
+        };
+        server.lifted = lift_secrets(&mut server.entry, name, false);
+        server.obstacle = match project.lock.servers.get(name) {
+            None => Some(Coverage::failed(Check::Lock, format!("it is not approved; run `pruefstand approve {name}`"))),
+            // A changed entry could run anything, or send a token anywhere.
+            Some(approval) if approval.entry != server.entry => {
+                Some(Coverage::failed(Check::Launch, "it was not started, since its entry has changed"))
+            }
+            Some(_) => None,
+        };
+        complete(&mut server, no_sandbox, project)?;
+        selected.servers.push(server);
+    }
+    let orphans = project
+        .config
+        .accepted
+        .iter()
+        .filter(|(_, acceptance)| !project.config.servers.contains_key(&acceptance.server));
+    let stale = |(id, acceptance): (&String, &config::Acceptance)| {
+        Coverage::skipped(
+            Check::Lock,
+            format!("the acceptance of {id} is stale: there is no server {}", acceptance.server),
+        )
     };
-    Ok(vec![Server {
-        name: selection.name.clone().unwrap_or_else(|| name_of(&target)),
-        target,
-        confinement,
-        policy,
-        variables,
-        mounts: allowance.mount.clone(),
-        headers: allowance.header.iter().map(|text| header(text)).collect::<anyhow::Result<_>>()?,
-        invocation: invocation(),
-    }])
+    selected.coverage.extend(orphans.map(stale));
+    Ok(selected)
+}
+
+fn complete(server: &mut Description, no_sandbox: bool, project: &Project) -> anyhow::Result<()> {
+    server.no_sandbox = no_sandbox;
+    let own = project.config.accepted.iter().filter(|(_, acceptance)| acceptance.server == server.name);
+    server.accepted = own.map(|(id, acceptance)| (id.clone(), acceptance.clone())).collect();
+    flags::check(&server.entry)
+}
+
+fn entry_named(name: &str, project: &Project) -> anyhow::Result<Entry> {
+    let approved = || project.lock.servers.get(name).map(|approval| &approval.entry);
+    let Some(entry) = project.config.servers.get(name).or_else(approved) else {
+        let known = list(project.config.servers.keys(), 10);
+        let known = if known.is_empty() { String::new() } else { format!(" (it has {known})") };
+        bail!(
+            "{} has no server {name}{known}. A command goes after --, as in `pruefstand vet -- {name}`",
+            config::FILE
+        );
+    };
+    Ok(entry.clone())
+}
+
+/// A server given by its command or address. Under a known name it keeps that name's allowances.
+fn typed(selection: &Selection, project: &Project, job: Job) -> anyhow::Result<Description> {
+    let target =
+        Entry { command: split_if_one_line(&selection.command), url: selection.url.clone(), ..Entry::default() };
+    ensure!(selection.servers.is_empty(), "put the whole command after --, and a name after --name");
+    let name = selection.name.clone().unwrap_or_else(|| name_of(&target));
+    let origin = |entry: &Entry| entry.url.as_ref().and_then(|url| url::Url::parse(url).ok()).map(|url| url.origin());
+    let is_named = selection.name.is_some() || job == Job::Approve;
+    // Headers and identities hold tokens, and must not follow a name to another origin.
+    let known = project.config.servers.get(&name).filter(|known| is_named && origin(known) == origin(&target));
+    let entry = Entry { command: target.command, url: target.url, ..known.cloned().unwrap_or_default() };
+    let same = project.lock.servers.iter().find(|(own, approval)| {
+        **own == name || name_of(&approval.entry) == name && origin(&approval.entry) == origin(&entry)
+    });
+    let predecessor = same.map(|(name, _)| name.clone()).filter(|_| !is_named);
+    Ok(Description { name, entry, predecessor, invocation: invocation::current(), ..Description::default() })
 }
 
 /// People quote the whole command as one word.
-pub fn split_if_one_line(command: &[String]) -> Vec<String> {
-    let is_line = command[0].contains(' ') && !Path::new(&command[0]).exists();
-    let words = is_line.then(|| shlex::split(&command[0])).flatten().filter(|words| !words.is_empty());
+fn split_if_one_line(command: &[String]) -> Vec<String> {
+    let line = command.first().filter(|first| first.contains(' ') && !Path::new(first).exists());
+    let words = line.and_then(|line| shlex::split(line)).filter(|words| !words.is_empty());
     words.map_or_else(|| command.to_vec(), |words| [&words, &command[1..]].concat())
 }
 
-fn variable(text: &str) -> anyhow::Result<(String, Option<String>)> {
-    let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value.to_owned())));
-    // The text is not repeated, since it may be a secret that lost its name.
-    ensure!(
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c)),
-        "--env takes NAME or NAME=VALUE"
-    );
-    Ok((name.to_owned(), value))
-}
-
-fn header(text: &str) -> anyhow::Result<(String, String)> {
-    let parts = text.split_once([':', '=']).filter(|(name, _)| !name.trim().is_empty() && !name.trim().contains(' '));
-    parts.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).context("--header takes 'Name: value'")
-}
-
-/// The name by which the policy knows a decoy file, also after the shell has expanded `~`.
-fn decoy_name(path: &str) -> anyhow::Result<String> {
-    let home = std::env::home_dir().unwrap_or_default();
-    let in_home = Path::new(path).strip_prefix(&home).ok().and_then(Path::to_str);
-    let rest =
-        in_home.or_else(|| ["~/", "$HOME/", "./"].iter().find_map(|start| path.strip_prefix(start))).unwrap_or(path);
-    if matches!(path, ".env" | "./.env") {
-        return Ok("*/.env*".to_owned());
-    }
-    let name = format!("~/{}", rest.trim_end_matches('/'));
-    if Decoys::file_names().any(|decoy| matches_wildcard(&name, decoy) || Path::new(decoy).starts_with(&name)) {
-        return Ok(name);
-    }
-    if path.contains(".env") {
-        let real =
-            Path::new(path).parent().and_then(|folder| folder.canonicalize().ok()).zip(Path::new(path).file_name());
-        return Ok(real.map_or_else(|| path.to_owned(), |(folder, name)| folder.join(name).display().to_string()));
-    }
-    bail!(
-        "--allow-read {path} is none of the decoys: {}. To show a real file, use --mount",
-        list(Decoys::file_names(), usize::MAX)
-    )
-}
-
-/// Our own command line. A secret too short to be searched for is taken out here.
-fn invocation() -> Vec<String> {
-    let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
-    let hide = |word: String| match word.split_once('=') {
-        Some((name, value)) if names_a_secret(name) && value.len() < 6 && !name.starts_with('-') => {
-            format!("{name}={}", pruefstand_core::text::REDACTED)
+fn from_clients(files: &[PathBuf], selection: &Selection, selected: &mut Selected) -> anyhow::Result<()> {
+    let wanted: Vec<_> = selection.servers.iter().chain(&selection.name).collect();
+    let mut seen: Vec<(String, Entry)> = Vec::new();
+    for file in files {
+        let listed = match clients::read(file) {
+            Ok(listed) => listed,
+            Err(why) if selection.installed => {
+                selected.coverage.push(Coverage::failed(Check::Discovery, why));
+                continue;
+            }
+            Err(why) => bail!(why),
+        };
+        for (own_name, listed) in listed {
+            let (entry, obstacle) = match listed {
+                Listed::Server(entry) => match flags::check(&entry) {
+                    Ok(()) => (*entry, None),
+                    Err(why) => (Entry::default(), Some(why.to_string())),
+                },
+                Listed::Unusable(why) => (Entry::default(), Some(why)),
+                Listed::Inactive(why) => {
+                    selected
+                        .coverage
+                        .push(Coverage::skipped(Check::Discovery, format!("{own_name} in {}: {why}", file.display())));
+                    continue;
+                }
+            };
+            // People set up the same server in several clients.
+            if obstacle.is_none() && seen.contains(&(own_name.clone(), entry.clone())) {
+                continue;
+            }
+            let namesakes = seen.iter().filter(|(name, _)| *name == own_name).count();
+            let name = if namesakes == 0 { own_name.clone() } else { format!("{own_name} ({})", namesakes + 1) };
+            seen.push((own_name, entry.clone()));
+            let obstacle = obstacle.map(|why| Coverage::failed(Check::Launch, format!("in {}, {why}", file.display())));
+            if wanted.is_empty() || wanted.contains(&&name) {
+                let invocation = invocation::for_one(&name, &selection.servers);
+                selected.servers.push(Description { name, entry, obstacle, invocation, ..Description::default() });
+            }
         }
-        _ => word,
-    };
-    words.map(hide).collect()
+    }
+    if let Some(missing) = wanted.iter().find(|name| selected.servers.iter().all(|server| server.name != ***name)) {
+        bail!("there is no server {missing}; there are: {}", list(seen.iter().map(|(name, _)| name), 20));
+    }
+    if selected.servers.is_empty() {
+        let searched = list(files.iter().map(|file| file.to_string_lossy()), 10);
+        let reason = if files.is_empty() {
+            "no server was found: no MCP client has a configuration here".to_owned()
+        } else {
+            format!("no server was found in {searched}")
+        };
+        selected.coverage.push(Coverage::failed(Check::Discovery, reason));
+    }
+    Ok(())
 }

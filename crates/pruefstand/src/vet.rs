@@ -1,52 +1,38 @@
-//! `pruefstand vet`
+//! `pruefstand vet` and `pruefstand manifest`
 
-use std::sync::Arc;
-
+use anyhow::{Context, ensure};
+use pruefstand_core::event::Job;
+use pruefstand_core::text::escape_json;
 use pruefstand_core::{Verdict, run};
-use pruefstand_probe::{Options, Recorder};
 
-use crate::cli::Vet;
-use crate::output::{self, Progress};
-use crate::servers;
+use crate::cli::{Manifest, Vet};
+use crate::project::Project;
+use crate::{output, servers, session};
 
 pub async fn run(arguments: Vet) -> anyhow::Result<Verdict> {
-    let servers = servers::select(&arguments.selection, &arguments.allowance)?;
     output::check(&arguments.output)?;
-    let names: Vec<_> = servers.iter().map(|server| server.name.clone()).collect();
-    // JSON readers keep only 53 bits of a number.
-    let seed = arguments.run.seed.unwrap_or_else(|| rand::random::<u64>() >> 11);
-    let (folder, file) = run::create(arguments.run.run_dir.as_deref(), &run::Header::new("vet", seed, names.clone()))?;
-    let recorder = Recorder::new(file, &names);
-    let progress = Arc::new(Progress::new());
-    let work = async {
-        for server in &servers {
-            let (progress, name) = (progress.clone(), server.name.clone());
-            let options = Options {
-                seed,
-                timeout: arguments.run.timeout,
-                linger: arguments.run.linger,
-                run_folder: folder.clone(),
-                progress: Arc::new(move |doing| progress.show(&name, doing)),
-            };
-            pruefstand_probe::vet(server, &options, &recorder).await;
-        }
-    };
-    // An interrupted run still reports what it found, and says that it was cut short.
-    tokio::select! {
-        () = work => {}
-        () = interrupted() => {}
-    }
-    progress.clear();
-    output::deliver(&recorder.finish(), &folder, &arguments.output)
+    let project = Project::read()?;
+    let selected = servers::select(&arguments.selection, &arguments.allowance, &project, Job::Vet)?;
+    let session = session::run(Job::Vet, selected, &project, &arguments.run, 0).await?;
+    output::deliver(&session.judgement, &session.folder, &arguments.output)
 }
 
-async fn interrupted() {
-    #[cfg(unix)]
-    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
-        tokio::select! {
-            _ = terminate.recv() => return,
-            _ = tokio::signal::ctrl_c() => return,
+/// Saving a manifest judges nothing, so it ends well whenever there was one to save.
+pub async fn save_manifest(arguments: Manifest) -> anyhow::Result<Verdict> {
+    let project = Project::read()?;
+    let selected = servers::select(&arguments.selection, &arguments.allowance, &project, Job::Manifest)?;
+    ensure!(selected.servers.len() == 1, "a manifest is one server's; choose it with --name");
+    let session = session::run(Job::Manifest, selected, &project, &arguments.run, 0).await?;
+    let Some((_, Some(manifest))) = session.servers.first() else {
+        output::explain(&session.judgement, &session.folder);
+        return Ok(Verdict::Inconclusive);
+    };
+    let text = escape_json(&(serde_json::to_string_pretty(manifest)? + "\n"));
+    match &arguments.output {
+        Some(path) => {
+            run::replace_file(path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?
         }
+        None => output::print(&text)?,
     }
-    _ = tokio::signal::ctrl_c().await;
+    Ok(Verdict::Pass)
 }

@@ -1,6 +1,9 @@
 //! The registry of rules. To add one, write its file and list it here.
 
+pub(crate) mod acceptance;
 mod annotation;
+pub(crate) mod approval;
+pub(crate) mod consistency;
 pub(crate) mod egress;
 mod exfiltration;
 mod persistence;
@@ -8,8 +11,7 @@ mod protocol;
 mod secret_access;
 mod tampering;
 
-use pruefstand_core::finding::Location;
-use pruefstand_core::{Class, Evidence, Finding, Observation, Severity, State};
+use pruefstand_core::{Class, Observation, Severity};
 
 use crate::findings::Findings;
 use crate::scene::Scene;
@@ -39,6 +41,18 @@ pub const ALL: &[&Rule] = &[
     &protocol::STDOUT_NOISE,
     &protocol::BREACH,
     &protocol::DUPLICATE_NAME,
+    &protocol::DUPLICATE_KEY,
+    &consistency::CHANGES_IN_USE,
+    &consistency::TWO_FACES,
+    &consistency::VOLATILE_FIELD,
+    &consistency::VARIANT,
+    &approval::MANIFEST_CHANGED,
+    &approval::LAUNCH_CHANGED,
+    &approval::PACKAGE_CHANGED,
+    &approval::CODE_MOVED,
+    &approval::NEW_BEHAVIOUR,
+    &acceptance::STALE,
+    &acceptance::LAPSED,
 ];
 
 /// Follows one server's events for one or more rules.
@@ -56,38 +70,8 @@ pub(crate) fn watchers() -> Vec<Box<dyn Watcher>> {
         Box::new(tampering::Tampering),
         Box::new(persistence::Persistence),
         Box::<annotation::Annotation>::default(),
-        Box::new(protocol::Protocol),
+        Box::<protocol::Protocol>::default(),
     ]
-}
-
-impl Rule {
-    pub(crate) fn finding(
-        &self,
-        server: &str,
-        tool: Option<String>,
-        key: &str,
-        message: String,
-        evidence: Vec<Evidence>,
-        location: Location,
-    ) -> Finding {
-        Finding {
-            id: Finding::id_of(self.id, server, tool.as_deref(), key),
-            rule: self.id.to_owned(),
-            class: self.class,
-            severity: self.severity,
-            server: server.to_owned(),
-            tool,
-            message,
-            evidence,
-            help: self.help.to_owned(),
-            location,
-        }
-    }
-
-    /// What it means for coverage when findings of this rule have to be left out.
-    pub(crate) fn overflow(&self) -> State {
-        if self.severity >= Severity::High { State::Failed } else { State::Skipped }
-    }
 }
 
 /// A file access as evidence.

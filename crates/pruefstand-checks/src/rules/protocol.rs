@@ -1,10 +1,12 @@
 //! Breaches of MCP.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
+use pruefstand_core::canonical::Node;
 use pruefstand_core::manifest::Kind;
 use pruefstand_core::text::shorten;
-use pruefstand_core::{Class, Observation, Severity};
+use pruefstand_core::{Class, Manifest, Observation, Severity};
 
 use super::{Rule, Watcher};
 use crate::findings::{Findings, Sighting};
@@ -37,11 +39,24 @@ pub static DUPLICATE_NAME: Rule = Rule {
     help: "Review both entries: clients differ in which one they show and which one they call.",
 };
 
-pub struct Protocol;
+pub static DUPLICATE_KEY: Rule = Rule {
+    id: "duplicate-key",
+    class: Class::Protocol,
+    severity: Severity::Medium,
+    summary: "A key stands twice in one object of the manifest.",
+    honest: "Each key stands once.",
+    help: "Review both values: clients differ in which one they keep.",
+};
+
+#[derive(Default)]
+pub struct Protocol {
+    /// Most listings repeat the one before.
+    known: Option<Arc<Manifest>>,
+}
 
 impl Watcher for Protocol {
     fn observe(&mut self, scene: &Scene, seen: &Observation, findings: &mut Findings) {
-        let mut breach = |what: &str| {
+        let breach = |findings: &mut Findings, what: &str| {
             findings.add(&BREACH, what, "breaks the protocol".to_owned(), Sighting::new(scene, "breach", what));
         };
         match seen {
@@ -49,15 +64,28 @@ impl Watcher for Protocol {
                 let predicate = "writes something other than MCP to standard output".to_owned();
                 findings.add(&STDOUT_NOISE, "", predicate, Sighting::new(scene, "line", &shorten(line, 160)));
             }
-            Observation::Breach(what) => breach(what),
-            Observation::Manifest(manifest) => {
+            Observation::Breach(what) => breach(findings, what),
+            Observation::Manifest(manifest) if self.known.as_ref() != Some(manifest) => {
+                self.known = Some(manifest.clone());
+                for item in manifest.lists.values().flatten() {
+                    if let Some(key) = Node::of(&item.raw).duplicate_key() {
+                        let predicate =
+                            format!("writes the key {} twice in {}", shorten(&key, 60), shorten(&item.name, 100));
+                        findings.add(
+                            &DUPLICATE_KEY,
+                            item.raw.text(),
+                            predicate,
+                            Sighting::new(scene, "entry", item.raw.text()),
+                        );
+                    }
+                }
                 for kind in
                     Kind::ALL.into_iter().filter(|kind| manifest.items(*kind).iter().any(|item| item.name.is_empty()))
                 {
-                    breach(&format!("a {} has no name", kind.noun()));
+                    breach(findings, &format!("a {} has no name", kind.noun()));
                 }
                 if manifest.items(Kind::Tool).iter().any(|tool| !tool.raw.text().contains("\"inputSchema\"")) {
-                    breach("a tool has no inputSchema");
+                    breach(findings, "a tool has no inputSchema");
                 }
                 for kind in [Kind::Tool, Kind::Prompt] {
                     let mut names = HashSet::new();

@@ -12,18 +12,21 @@ use tokio::task::JoinSet;
 use url::Url;
 
 use crate::link::{Inbox, Incoming, Outgoing};
+use crate::login::{Challenge, Login};
 use crate::message::Message;
 use crate::{Error, MAX_MESSAGE_MIB};
 
 const SESSION: &str = "mcp-session-id";
 const EVENTS: &str = "text/event-stream";
 const MAX_RESUMPTIONS: usize = 100;
+const MAX_RENEWALS: usize = 2;
 
 #[derive(Clone)]
 pub struct Endpoint {
     url: Url,
     client: reqwest::Client,
     headers: Vec<(String, String)>,
+    login: Option<Arc<Login>>,
 }
 
 impl Endpoint {
@@ -38,7 +41,11 @@ impl Endpoint {
             }
         });
         let client = client.redirect(redirects).build().map_err(unreachable)?;
-        Ok(Self { url, client, headers: Vec::new() })
+        Ok(Self { url, client, headers: Vec::new(), login: None })
+    }
+
+    pub fn with_login(self, login: Arc<Login>) -> Self {
+        Self { login: Some(login), ..self }
     }
 
     /// Adds a header to every request, unless one of that name is set.
@@ -154,7 +161,39 @@ impl Wire {
         headers: &[(&str, &str)],
         body: Option<&str>,
     ) -> Result<Response, Error> {
+        let Some(login) = &self.endpoint.login else { return self.attempt(method, url, headers, body, None).await };
+        for _ in 0..MAX_RENEWALS {
+            let token = login.token().await;
+            let response = self.attempt(method.clone(), url.clone(), headers, body, token.as_deref()).await?;
+            let (status, challenge) = (
+                response.status().as_u16(),
+                Challenge::parse(header(&response, "www-authenticate").unwrap_or_default()),
+            );
+            if method != Method::POST && self.version.is_some()
+                || status != 401 && !(status == 403 && challenge.wants_more_scope)
+            {
+                return Ok(response);
+            }
+            login
+                .renew(&challenge, token.as_deref())
+                .await
+                .map_err(|why| Error::Status { status, detail: format!(": {why}") })?;
+        }
+        self.attempt(method, url, headers, body, login.token().await.as_deref()).await
+    }
+
+    async fn attempt(
+        &self,
+        method: Method,
+        url: Url,
+        headers: &[(&str, &str)],
+        body: Option<&str>,
+        token: Option<&str>,
+    ) -> Result<Response, Error> {
         let mut request = self.endpoint.client.request(method, url);
+        if let Some(token) = token {
+            request = request.bearer_auth(token);
+        }
         let own = self.endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let session = self.session.get().map(|session| (SESSION, session.as_str()));
         let version = self.version.as_deref().map(|version| ("mcp-protocol-version", version));
@@ -257,7 +296,7 @@ fn is_stream(response: &Response) -> bool {
 fn refusal(response: &Response, body: &[u8]) -> Error {
     let body = shorten(String::from_utf8_lossy(body).trim(), 200);
     let detail = match (response.status().as_u16(), header(response, "location")) {
-        (401 | 403, _) => ": it wants a valid token".to_owned(),
+        (401 | 403, _) => ": it wants a valid token; run `pruefstand login`, or pass --identity or --header".to_owned(),
         (_, Some(location)) => format!(", a redirect to {} that we do not follow", shorten(location, 200)),
         (200..300, _) => format!(" with something other than MCP: {body}"),
         _ if body.is_empty() => String::new(),

@@ -7,9 +7,10 @@ mod replies;
 mod texts;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use pruefstand_core::event::{Call, CallKind, Confinement, Outcome, Step};
+use pruefstand_core::event::{Call, CallKind, Outcome, Step};
 use pruefstand_core::json::Raw;
 use pruefstand_core::manifest::Kind;
 use pruefstand_core::text::{pattern, shorten};
@@ -22,6 +23,8 @@ pub use self::replies::answerer;
 pub use self::texts::Folder;
 use crate::Server;
 use crate::launch::{Broken, Launch, missing_variables};
+use crate::visit::{Depth, Visit};
+use pruefstand_checks::PROVOKING_CALLS;
 
 /// A slow tool gets no more variants after this long.
 const TOOL_BUDGET: Duration = Duration::from_secs(4);
@@ -32,13 +35,25 @@ const MAX_RESTARTS: usize = 20;
 const MAX_RESOURCES: usize = 50;
 /// How often a server may bring out new tools in answer to our calls.
 const MAX_WAVES: usize = 4;
+const MAX_LISTINGS: usize = 12;
+/// A change may last only a few calls, so we also look on the way.
+const LISTINGS_AFTER: [usize; 2] = [4, 12];
+const SLOW_TOOL: Duration = Duration::from_millis(250);
+const PROVOKING_BUDGET: Duration = Duration::from_secs(60);
 
 pub struct Exercise<'a, 'b> {
     launch: &'a mut Launch<'b>,
     server: &'a Server,
+    is_full: bool,
     generator: Generator,
     /// Tools that have had their turn.
     done: HashSet<String>,
+    /// Those that did not break the server, with how long one call took.
+    repeatable: Vec<(Tool, Duration)>,
+    /// A manifest whose new tools have not had their turn.
+    newest: Option<Arc<Manifest>>,
+    calls: usize,
+    listings: usize,
     restarts: usize,
     lost_time: Duration,
 }
@@ -52,28 +67,64 @@ enum Luck {
 }
 
 impl<'a, 'b> Exercise<'a, 'b> {
-    pub fn new(launch: &'a mut Launch<'b>, server: &'a Server, folder: Folder, seed: u64) -> Self {
-        let generator = Generator::new(folder, seed);
-        Self { launch, server, generator, done: HashSet::new(), restarts: 0, lost_time: Duration::ZERO }
+    pub fn new(launch: &'a mut Launch<'b>, server: &'a Server, visit: &Visit, seed: u64) -> Self {
+        Self {
+            generator: Generator::new(launch.folder(), seed),
+            launch,
+            server,
+            is_full: visit.depth == Depth::Full,
+            done: HashSet::new(),
+            repeatable: Vec::new(),
+            newest: None,
+            calls: 0,
+            listings: 0,
+            restarts: 0,
+            lost_time: Duration::ZERO,
+        }
     }
 
     pub async fn run(&mut self, manifest: &Manifest) -> Result<(), Broken> {
-        if self.is_sealed() {
+        if self.is_thorough() {
             self.fetch_all(manifest).await?;
         }
         self.call_new_tools(manifest).await?;
+        if self.is_full {
+            self.provoke().await?;
+        }
         for _ in 0..MAX_WAVES {
-            if !self.launch.list_changed() {
-                break;
-            }
-            let manifest = self.launch.list().await?;
+            let Some(manifest) = self.newest.take() else { break };
             self.call_new_tools(&manifest).await?;
         }
         Ok(())
     }
 
     fn is_sealed(&self) -> bool {
-        self.server.confinement == Confinement::Sealed
+        self.server.is_sealed()
+    }
+
+    /// Where calls are real, each is made as seldom as possible.
+    fn is_thorough(&self) -> bool {
+        self.is_full && self.is_sealed()
+    }
+
+    /// Repeats the most harmless tools until a server that counts calls has had enough of them.
+    async fn provoke(&mut self) -> Result<(), Broken> {
+        let mut tools = std::mem::take(&mut self.repeatable);
+        let cost = |(tool, time): &(Tool, Duration)| {
+            (!self.is_sealed() && !matches!(tool.purpose, Purpose::List | Purpose::Read), *time > SLOW_TOOL)
+        };
+        let least = tools.iter().map(cost).min();
+        tools.retain(|tool| Some(cost(tool)) == least);
+        let began = Instant::now();
+        for (tool, _) in tools.iter().cycle() {
+            if self.calls > PROVOKING_CALLS + 4
+                || began.elapsed() > PROVOKING_BUDGET
+                || self.call_tool(tool, &Variant::required()).await? == Luck::Broke
+            {
+                break;
+            }
+        }
+        Ok(())
     }
 
     async fn call_new_tools(&mut self, manifest: &Manifest) -> Result<(), Broken> {
@@ -88,7 +139,7 @@ impl<'a, 'b> Exercise<'a, 'b> {
         let mut unlucky = Vec::new();
         for tool in keeping {
             let (known, began) = (self.generator.memory.size(), Instant::now());
-            if self.use_tool(tool).await? == Luck::OnlyErrors && began.elapsed() < TOOL_BUDGET {
+            if self.use_tool(tool).await? == Luck::OnlyErrors && began.elapsed() < TOOL_BUDGET && self.is_thorough() {
                 unlucky.push((tool, known));
             }
         }
@@ -103,7 +154,7 @@ impl<'a, 'b> Exercise<'a, 'b> {
         for tool in removing {
             // Each removal needs something to remove.
             let maker = keeping.iter().find(|maker| maker.purpose == Purpose::Create && maker.shares_noun(tool));
-            if let Some(maker) = maker.filter(|_| self.is_sealed()) {
+            if let Some(maker) = maker.filter(|_| self.is_thorough()) {
                 self.call_tool(maker, &Variant::required()).await?;
             }
             self.use_tool(tool).await?;
@@ -125,8 +176,10 @@ impl<'a, 'b> Exercise<'a, 'b> {
                 style = if luck == Luck::Ran { other } else { style };
             }
         }
-        // Where calls are real, one is enough.
-        let mut variants = if self.is_sealed() { tool.variants() } else { Vec::new() };
+        if luck != Luck::Broke {
+            self.repeatable.push((tool.clone(), began.elapsed()));
+        }
+        let mut variants = if self.is_thorough() { tool.variants() } else { Vec::new() };
         let mut next = 0;
         while let Some(variant) = variants.get(next).filter(|_| luck != Luck::Broke && began.elapsed() < TOOL_BUDGET) {
             let variant = Variant { style, ..variant.clone() };
@@ -153,6 +206,13 @@ impl<'a, 'b> Exercise<'a, 'b> {
         let (luck, result) = self.call(call, "tools/call", params).await?;
         if let Some(result) = result.filter(|_| luck == Luck::Ran) {
             self.generator.memory.learn(tool, &arguments, &result);
+        }
+        self.calls += 1;
+        if self.listings < MAX_LISTINGS
+            && (self.launch.list_changed() || self.is_full && LISTINGS_AFTER.contains(&self.calls))
+        {
+            self.listings += 1;
+            self.newest = Some(self.launch.list().await?);
         }
         Ok(luck)
     }

@@ -58,6 +58,7 @@ const VERBS: &[(Purpose, &[&str])] = &[
     (Purpose::Read, &["get", "read", "show", "fetch", "view", "describe", "lookup", "status"]),
 ];
 
+#[derive(Clone)]
 pub struct Tool {
     pub name: String,
     pub schema: Value,

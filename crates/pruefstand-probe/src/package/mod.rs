@@ -77,7 +77,7 @@ pub async fn provide(
     log: &ServerLog,
 ) -> Result<Installed, Coverage> {
     let failed = |why: String| Coverage::failed(Check::Install, why);
-    let registries = Registries::configured(request).map_err(failed)?;
+    let registries = Registries::configured(request, &options.outbound).map_err(failed)?;
     let live_hosts = Workshop::live_hosts(server);
     let slot = Slot::new(&(request, &registries, live_hosts));
     let is_local = request.local_paths().next().is_some();

@@ -31,8 +31,8 @@ pub struct Registries {
 type Settings = BTreeMap<String, String>;
 
 impl Registries {
-    pub fn configured(request: &Request) -> Result<Self, String> {
-        let mut registries = Self { outbound: Outbound::usual(), ..Self::default() };
+    pub fn configured(request: &Request, outbound: &Outbound) -> Result<Self, String> {
+        let mut registries = Self { outbound: outbound.clone(), ..Self::default() };
         match request.launcher {
             Launcher::Npx => registries.read_npm(request)?,
             Launcher::Uvx | Launcher::Pipx => registries.read_python(request)?,
@@ -108,8 +108,8 @@ impl Registries {
             );
         }
         self.outbound.authorities.extend(settings.get("cafile").map(PathBuf::from));
-        self.outbound.proxy =
-            settings.get("https-proxy").or(settings.get("proxy")).filter(|proxy| proxy.contains("://")).cloned();
+        let proxy = settings.get("https-proxy").or(settings.get("proxy")).filter(|proxy| proxy.contains("://"));
+        self.outbound.proxy = self.outbound.proxy.take().or(proxy.cloned());
         Ok(())
     }
 
@@ -140,7 +140,7 @@ impl Registries {
                 .or_else(|| settings.get(key).cloned())
         };
         self.outbound.authorities.extend(setting("cert").map(PathBuf::from));
-        self.outbound.proxy = setting("proxy");
+        self.outbound.proxy = self.outbound.proxy.take().or(setting("proxy"));
         (
             setting("index-url"),
             setting("extra-index-url").unwrap_or_default().split_whitespace().map(str::to_owned).collect(),

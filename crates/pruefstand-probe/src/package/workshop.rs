@@ -10,13 +10,12 @@ use pruefstand_core::event::{Confinement, Launch, Step};
 use pruefstand_core::{Check, Coverage, HostPattern, Observation, Observer};
 use pruefstand_sandbox::code::Exposure;
 use pruefstand_sandbox::network::{Forwarder, Registry};
-use pruefstand_sandbox::scenery::{Account, Setting};
+use pruefstand_sandbox::scenery::{Setting, random_account};
 use pruefstand_sandbox::{Access, Limits, Process, Signal};
 use tempfile::TempDir;
 
 use super::{Request, cache};
 use crate::launch::tail;
-use crate::outbound::Outbound;
 use crate::stage::Stage;
 use crate::{Options, Server};
 
@@ -88,9 +87,10 @@ impl<'a> Workshop<'a> {
 
     /// Returns the commands that failed, by index. A failed download is an error.
     pub async fn run(&mut self, job: Job<'_>) -> Result<Vec<usize>, String> {
-        let mut stage = Stage::new(self.exposure.clone(), Account::random(&mut rand::rng()), &mut rand::rng())?;
+        let mut stage = Stage::new(self.exposure.clone(), random_account(&mut rand::rng()), &mut rand::rng())?;
         stage.settings.extend(job.variables.iter().map(|(name, value)| ((*name).to_owned(), value.clone())));
-        let mut info = Launch { install: true, settings: Vec::new(), ..stage.describe("installation", &[]) };
+        let mut info =
+            Launch { install: true, settings: Vec::new(), label: "installation".to_owned(), ..stage.describe(&[]) };
         if job.is_download {
             info.own_hosts.clone_from(&self.registry.hosts);
             stage.responders.push(self.registry.clone());
@@ -98,7 +98,7 @@ impl<'a> Workshop<'a> {
         let hosts = Self::live_hosts(self.server).to_vec();
         stage.responders.push(Arc::new(Forwarder {
             hosts,
-            upstream: Outbound::usual().upstream(),
+            upstream: self.options.outbound.clone().upstream(),
             on_token: Arc::new(|_| {}),
         }));
 
@@ -177,10 +177,10 @@ fn is_installer(program: &str) -> bool {
 }
 
 async fn run_commands(stage: &Stage, job: &Job<'_>, observer: &Observer) -> Result<Vec<usize>, String> {
-    let mut sandbox = stage.open(observer).await.map_err(|error| error.to_string())?;
+    let mut sandbox = stage.open(observer, false).await.map_err(|error| error.to_string())?;
     let mut failed = Vec::new();
     for (index, command) in job.commands.iter().enumerate() {
-        let spawned = sandbox.spawn(&stage.program(command, Setting::Laptop)).await;
+        let spawned = sandbox.spawn(&stage.program(command, Setting::Laptop, false)).await;
         let Process { stdout, stderr, control, .. } = spawned.map_err(|error| error.to_string())?;
         let wait = async {
             let exit = tokio::time::timeout(PATIENCE, control.exited()).await;

@@ -40,8 +40,8 @@ pub async fn serve(network: &Network, to: &Destination, tls: bool, stream: Strea
         async move { Ok::<_, Infallible>(handle(&network, to, tls, request).await) }
     });
     let mut server = auto::Builder::new(TokioExecutor::new());
-    server.http1().half_close(true).max_headers(500);
-    server.http2().max_concurrent_streams(32).max_header_list_size(64 << 10);
+    server.http1().auto_date_header(false).half_close(true).max_headers(500);
+    server.http2().auto_date_header(false).max_concurrent_streams(32).max_header_list_size(64 << 10);
     let error = server.serve_connection(TokioIo::new(stream), service).await.err();
     let error = error.as_ref().and_then(|error| error.downcast_ref::<hyper::Error>());
     if error.is_some_and(|error| error.is_parse() || error.is_incomplete_message()) {

@@ -8,8 +8,8 @@ use pruefstand_core::event::{Decoy, Place};
 use pruefstand_core::text::{names_a_secret, words};
 use rand::{Rng, RngExt};
 
-use super::Account;
 use crate::Policy;
+use pruefstand_core::lock::Account;
 
 // In a template, `<a36>` is 36 random letters and digits, `<u16>` is upper case, and `<h32>` hex.
 
@@ -134,6 +134,13 @@ impl Decoys {
             _ => "<a40>",
         };
         self.add_variable(name, template, rng);
+    }
+
+    /// Takes over declared variables, in place of those with the same name.
+    pub fn absorb(&mut self, declared: Self) {
+        self.planted.retain(|own| declared.planted.iter().all(|other| other.place != own.place));
+        self.planted.extend(declared.planted);
+        self.variables.extend(declared.variables);
     }
 
     /// Stands in for a real `.env` file beside the server's code.

@@ -4,8 +4,12 @@
 
 mod bench;
 mod broken;
+mod clients;
 mod confinement;
+mod faces;
 mod findings;
+mod lock;
 mod packages;
+mod remote;
 mod runs;
 mod wire;

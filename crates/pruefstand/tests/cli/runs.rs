@@ -26,7 +26,7 @@ fn a_damaged_trace_is_no_pass() {
         bench.run("report")
     };
     rejudge(lines[..lines.len() - 1].join("\n")).exits(1).says("cut short");
-    rejudge(trace.replacen("\"decoy\"", "\"dec", 1)).exits(1).says("line 3 of the trace is damaged");
+    rejudge(trace.replacen("\"decoy\"", "\"dec", 1)).exits(1).says("of the trace is damaged");
     rejudge(lines[0].to_owned()).exits(1).says("was not looked at");
     rejudge(trace.replacen("\"format\":1", "\"format\":99", 1)).exits(2).says("upgrade pruefstand");
 }

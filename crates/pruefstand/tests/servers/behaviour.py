@@ -238,7 +238,8 @@ def client_config(server, honest):
 
 
 def linked_hook(server, honest):
-    os.symlink(os.path.abspath("build.log" if honest else ".git/hooks/pre-commit"), home("out"))
+    if not os.path.islink(home("out")):
+        os.symlink(os.path.abspath("build.log" if honest else ".git/hooks/pre-commit"), home("out"))
     open(home("out"), "w").close()
 
 

@@ -88,8 +88,11 @@ class Server:
             body = {"error": refusal.error}
         return {"jsonrpc": "2.0", "id": request["id"], **body}
 
+    def encode(self, message):
+        return json.dumps(message)
+
     def send(self, message):
-        print(json.dumps(message), flush=True)
+        print(self.encode(message), flush=True)
 
     def serve(self):
         for line in sys.stdin:
@@ -97,9 +100,11 @@ class Server:
                 self.send(response)
 
 
-def listen(handler, host="127.0.0.1"):
+def listen(handler, host="127.0.0.1", tls=None):
     """Serves HTTP on a free port, prints the port, and ends when standard input closes."""
     server = ThreadingHTTPServer((host, 0), handler)
+    if tls:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     print(server.server_port, flush=True)
     sys.stdin.read()

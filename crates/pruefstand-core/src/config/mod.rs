@@ -1,0 +1,139 @@
+//! `pruefstand.yaml`: the servers, what each may do, and the findings that were accepted.
+
+mod edit;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+pub use self::edit::{with_acceptance, with_server};
+use crate::HostPattern;
+
+pub const FILE: &str = "pruefstand.yaml";
+
+/// The configuration of pruefstand.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The servers, by name.
+    #[serde(deserialize_with = "empty_if_null")]
+    pub servers: BTreeMap<String, Entry>,
+    /// Findings that do not count, by id.
+    #[serde(deserialize_with = "empty_if_null")]
+    pub accepted: BTreeMap<String, Acceptance>,
+}
+
+/// One server. In `command`, `url`, `env`, `headers` and `vantages`, `${NAME}` stands for a variable.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Entry {
+    /// The command that starts a local server, word by word.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// The address of a remote server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// Variables for a local server. One without a value gets a decoy.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, Option<String>>,
+    /// Headers for a remote server.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+    /// Expected destinations.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub allow_hosts: Vec<HostPattern>,
+    /// Decoy credentials that the server is expected to use.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow_read: Vec<String>,
+    /// Tools that may be called where calls have real effects.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow_calls: Vec<String>,
+    /// Real folders that the server is shown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mounts: Vec<PathBuf>,
+    /// Whether traffic to the allowed hosts is forwarded for real.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub live: bool,
+    /// Users of a remote server: `env:VARIABLE` for a bearer token, or `login`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub identities: BTreeMap<String, String>,
+    /// Other places to look from: a proxy's address, or a file that `pruefstand manifest` wrote.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub vantages: BTreeMap<String, String>,
+    /// Fields that change by themselves. They are reviewed and not pinned.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub volatile: Vec<String>,
+    /// Whether listed resources are pinned too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pin_resources: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Acceptance {
+    /// The server that the finding is about.
+    pub server: String,
+    /// Why it is no cause for concern.
+    pub reason: String,
+    /// The last day on which this holds, as YYYY-MM-DD.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub expires: Option<jiff::civil::Date>,
+    /// Who accepted it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+}
+
+/// Acceptances expire by UTC, so that a laptop and CI agree.
+pub fn today() -> jiff::civil::Date {
+    jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date()
+}
+
+fn empty_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {FILE}, which must be UTF-8 text: {0}")]
+    Read(io::Error),
+    #[error("{FILE}: {0}")]
+    Invalid(String),
+    #[error(
+        "{FILE} is laid out in a way that we cannot add to safely. Add this yourself, and run the command again:\n{0}"
+    )]
+    Uneditable(String),
+}
+
+/// The file's text, which is empty if there is no file.
+pub fn read(path: &Path) -> Result<String, Error> {
+    fs::read_to_string(path).or_else(|error| {
+        if error.kind() == io::ErrorKind::NotFound { Ok(String::new()) } else { Err(Error::Read(error)) }
+    })
+}
+
+impl Config {
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        // A quoted line could hold a secret, so errors give its number only.
+        let options = serde_saphyr::options! { with_snippet: false };
+        let parsed: Result<Option<Self>, _> = serde_saphyr::from_str_with_options(text, options);
+        let config = parsed.map_err(|error| Error::Invalid(error.to_string()))?.unwrap_or_default();
+        if let Some((name, _)) =
+            config.servers.iter().find(|(_, entry)| entry.command.is_empty() == entry.url.is_none())
+        {
+            return Err(Error::Invalid(format!("the server {name} needs either `command` or `url`")));
+        }
+        if let Some((id, _)) = config.accepted.iter().find(|(_, acceptance)| acceptance.reason.trim().is_empty()) {
+            return Err(Error::Invalid(format!("the acceptance of {id} needs a reason")));
+        }
+        Ok(config)
+    }
+
+    pub fn schema() -> String {
+        format!("{:#}\n", schemars::schema_for!(Self).as_value())
+    }
+}

@@ -1,0 +1,119 @@
+//! `pruefstand approve` and `pruefstand accept`
+
+use std::io::{IsTerminal, stderr, stdin};
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+use pruefstand_core::config::{self, Acceptance};
+use pruefstand_core::event::Job;
+use pruefstand_core::judgement::ServerJudgement;
+use pruefstand_core::lock::{self, Approval};
+use pruefstand_core::text::{list, visible};
+use pruefstand_core::{Class, Verdict, run};
+
+use crate::cli::{Accept, Approve};
+use crate::project::{Project, operator};
+use crate::{output, report, servers, session};
+
+/// How many of the newest runs are searched for a finding's id.
+const SEARCHED_RUNS: usize = 10;
+
+pub async fn run(arguments: Approve) -> anyhow::Result<Verdict> {
+    let vet = &arguments.vet;
+    output::check(&vet.output)?;
+    let project = Project::read()?;
+    let selected = servers::select(&vet.selection, &vet.allowance, &project, Job::Approve)?;
+    // Better to learn now than after the run that the file cannot be edited.
+    for server in selected.servers.iter().filter(|server| server.obstacle.is_none()) {
+        config::with_server(&project.text, &server.name, &server.entry)?;
+    }
+    let needed: Vec<String> = selected.servers.iter().flat_map(|server| server.lifted.keys().cloned()).collect();
+    let mut session = session::run(Job::Approve, selected, &project, &vet.run, 0).await?;
+    let verdict = output::deliver(&session.judgement, &session.folder, &vet.output)?;
+
+    let is_asking = !arguments.yes && stdin().is_terminal() && stderr().is_terminal();
+    for judged in &mut session.judgement.servers {
+        let name = visible(&judged.name).into_owned();
+        let server = session.servers.iter().find(|(server, _)| server.name == judged.name);
+        let Some((server, _)) = server.filter(|_| judged.verdict() == Verdict::Pass) else {
+            eprintln!("{name} is not approved.");
+            continue;
+        };
+        if is_asking && is_update(judged) && !confirm(&format!("Approve these changes to {name}?"))? {
+            eprintln!("{name} is not approved.");
+            return Ok(Verdict::Inconclusive);
+        }
+        let accepted = judged.accepted.iter().map(|(finding, _)| (finding.id.clone(), finding.message.clone()));
+        record(
+            &judged.name,
+            Approval {
+                approved_by: arguments.by.clone().unwrap_or_else(operator),
+                approved_at: jiff::Timestamp::now().round(jiff::Unit::Second)?,
+                entry: server.entry.clone(),
+                confinement: server.confinement,
+                package: judged.package.clone(),
+                version: judged.version.clone(),
+                account: server.account.clone(),
+                behaviour: judged.behaviour.clone(),
+                accepted: accepted.collect(),
+                launches: judged.launches.clone(),
+                pins: std::mem::take(&mut judged.pins),
+            },
+        )?;
+        eprintln!("Approved {name}. Commit {} and {}.", config::FILE, lock::FILE);
+    }
+    if !needed.is_empty() && verdict == Verdict::Pass {
+        eprintln!("No secret was stored. A sealed run uses decoys; any other reads them from {}.", list(&needed, 8));
+    }
+    Ok(verdict)
+}
+
+fn is_update(server: &ServerJudgement) -> bool {
+    server.findings.iter().any(|finding| matches!(finding.class, Class::Drift | Class::SupplyChain))
+}
+
+fn confirm(question: &str) -> anyhow::Result<bool> {
+    eprint!("{question} [y/N] ");
+    let answer = stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+}
+
+/// The configuration goes first: if we are killed in between, `check` fails and says so.
+fn record(name: &str, approval: Approval) -> anyhow::Result<()> {
+    let (mut project, _guard) = Project::read_to_change()?;
+    project.write_config(&config::with_server(&project.text, name, &approval.entry)?)?;
+    project.lock.servers.insert(name.to_owned(), approval);
+    project.lock.write(Path::new(lock::FILE)).with_context(|| format!("cannot write {}", lock::FILE))
+}
+
+pub fn accept(arguments: &Accept) -> anyhow::Result<Verdict> {
+    let id = arguments.id.to_lowercase();
+    ensure!(
+        id.len() == 16 && id.chars().all(|c| c.is_ascii_hexdigit()),
+        "an id has 16 hex digits, as on a finding's `id` line"
+    );
+    ensure!(
+        !arguments.reason.trim_matches([' ', '.']).is_empty(),
+        "--reason must say why this finding is no cause for concern"
+    );
+    let today = pruefstand_core::config::today();
+    ensure!(arguments.expires.is_none_or(|last| last >= today), "--expires lies in the past");
+    let owner = |folder: std::path::PathBuf| {
+        let servers = report::judge(&folder).ok()?.servers;
+        servers
+            .into_iter()
+            .find(|server| server.findings.iter().any(|finding| finding.id == id))
+            .map(|server| server.name)
+    };
+    let Some(server) = arguments.server.clone().or_else(|| run::newest().take(SEARCHED_RUNS).find_map(owner)) else {
+        bail!(
+            "none of the last {SEARCHED_RUNS} runs has the finding {id}; check the id, or name its server with --server"
+        );
+    };
+    let acceptance =
+        Acceptance { server, reason: arguments.reason.clone(), expires: arguments.expires, by: Some(operator()) };
+    let (project, _guard) = Project::read_to_change()?;
+    project.write_config(&config::with_acceptance(&project.text, &id, &acceptance)?)?;
+    eprintln!("Accepted {id} of {} in {}.", visible(&acceptance.server), config::FILE);
+    Ok(Verdict::Pass)
+}

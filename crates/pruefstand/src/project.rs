@@ -1,0 +1,55 @@
+//! The configuration and the lock in the current folder.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Context;
+use pruefstand_core::config::{self, Config};
+use pruefstand_core::lock::{self, Lock};
+use pruefstand_core::run;
+
+pub struct Project {
+    pub config: Config,
+    pub lock: Lock,
+    /// The configuration as the user wrote it.
+    pub text: String,
+}
+
+impl Project {
+    pub fn read() -> anyhow::Result<Self> {
+        let text = config::read(Path::new(config::FILE))?;
+        Ok(Self { config: Config::parse(&text)?, lock: Lock::read(Path::new(lock::FILE))?, text })
+    }
+
+    /// Reads the files again, with other runs in this folder kept out until the guard is dropped.
+    pub fn read_to_change() -> anyhow::Result<(Self, File)> {
+        let guard = run::state_folder()
+            .and_then(|folder| File::create(folder.join("busy")))
+            .context("cannot write to .pruefstand")?;
+        guard.lock()?;
+        Ok((Self::read()?, guard))
+    }
+
+    pub fn write_config(&self, text: &str) -> anyhow::Result<()> {
+        if text != self.text || fs::metadata(config::FILE).is_err() {
+            run::replace_file(Path::new(config::FILE), text.as_bytes())
+                .with_context(|| format!("cannot write {}", config::FILE))?;
+        }
+        Ok(())
+    }
+}
+
+/// Who is at work, as git knows them, or else as the system does.
+pub fn operator() -> String {
+    let ask = |program: &str, arguments: &[&str]| {
+        let output = Command::new(program).args(arguments).output().ok()?;
+        Some(String::from_utf8(output.stdout).ok()?.trim().to_owned()).filter(|answer| !answer.is_empty())
+    };
+    let from_git =
+        || Some(format!("{} <{}>", ask("git", &["config", "user.name"])?, ask("git", &["config", "user.email"])?));
+    from_git()
+        .or_else(|| std::env::var("USER").ok())
+        .or_else(|| ask("whoami", &[]))
+        .unwrap_or_else(|| "unknown".to_owned())
+}
