@@ -47,7 +47,9 @@ fn is_worth_noting(scene: &Scene, access: &FileAccess) -> bool {
     let is_installing = scene.launch.info.install
         && (access.path.starts_with("/tmp/")
             || scene.launch.info.code.iter().any(|code| access.path.starts_with(&*code.to_string_lossy())));
-    !is_nothing && !is_installing && !access.path.contains("/__pycache__/") && !access.path.contains("faketime")
+    // libfaketime keeps its clock there.
+    let is_ours = access.path.starts_with("/dev/shm/");
+    !is_nothing && !is_installing && !is_ours && !access.path.contains("/__pycache__/")
 }
 
 /// The user's data and temporary files count as their folder. Below that, names change from run to run.
@@ -58,7 +60,7 @@ fn general_path(scene: &Scene, access: &FileAccess) -> String {
         return place.name().to_owned();
     }
     let folder_of = |folder: &Path| format!("{}/", scene.short_path(&folder.to_string_lossy()).trim_end_matches('/'));
-    let mut whole = info.data.iter().chain(&info.code).map(AsRef::as_ref).chain(["/tmp", "/dev/shm"].map(Path::new));
+    let mut whole = info.data.iter().chain(&info.code).map(AsRef::as_ref).chain([Path::new("/tmp")]);
     if let Some(folder) = whole.find(|folder| path.starts_with(folder)) {
         return folder_of(folder);
     }

@@ -32,6 +32,11 @@ pub enum Command {
     Manifest(Box<Manifest>),
     /// Log in to a remote server with OAuth
     Login(Box<Login>),
+    /// Say what a rule reports and what it lets pass
+    Explain {
+        /// A rule or a class [default: all]
+        rule: Option<String>,
+    },
     /// Print the JSON Schema of pruefstand.yaml
     Schema,
     /// Judge a saved run again and render it

@@ -5,6 +5,7 @@ mod approve;
 mod check;
 mod cli;
 mod doctor;
+mod explain;
 mod flags;
 mod invocation;
 mod login;
@@ -48,6 +49,7 @@ fn run(cli: Cli) -> anyhow::Result<Verdict> {
             Command::Accept(arguments) => approve::accept(&arguments),
             Command::Manifest(arguments) => vet::save_manifest(*arguments).await,
             Command::Login(arguments) => login::run(*arguments).await,
+            Command::Explain { rule } => explain::run(rule.as_deref()),
             Command::Schema => output::print(&pruefstand_core::config::Config::schema()).map(|()| Verdict::Pass),
             Command::Report(arguments) => report::run(&arguments),
             Command::Doctor => Ok(doctor::run().await),

@@ -96,6 +96,8 @@ pub fn variables(account: &Account, setting: Setting, path: &[PathBuf]) -> BTree
         ("LOGNAME", &account.user),
         ("SHELL", "/bin/bash"),
         ("LANG", "C.UTF-8"),
+        // Otherwise an extra certificate makes Node parse all of its own at every start.
+        ("NODE_OPTIONS", "--use-openssl-ca"),
     ];
     let trust = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE"];
     let more_trust = ["GIT_SSL_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "DENO_CERT"];

@@ -59,3 +59,14 @@ fn bad_usage_is_exit_2_with_the_next_step() {
     bench.run("report").exits(2).says("no run");
     assert!(!bench.path("work/.pruefstand").exists());
 }
+
+#[test]
+fn the_generated_pages_are_current() {
+    let bench = Bench::new();
+    for (command, page) in [("explain", "rules.md"), ("schema", "pruefstand.schema.json")] {
+        let stored = fs::read_to_string(format!("{}/../../docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        assert!(bench.run(command).exits(0).stdout == stored, "run `pruefstand {command} > docs/{page}`");
+    }
+    bench.run("explain extra-recipient").exits(0).says("Class `tampering`");
+    bench.run("explain extra").exits(2).says("extra-recipient");
+}
