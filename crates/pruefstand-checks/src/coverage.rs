@@ -39,6 +39,13 @@ pub fn assess(server: &ServerJudgement, tally: &Tally, listings: &Listings, repo
     let has_manifest = server.offers.is_some();
     let explained = all.iter().any(|coverage| coverage.state == State::Failed);
     match &server.offers {
+        Some(_) if server.subject.job == Job::Scan => {
+            all.extend([
+                Coverage::done(Check::Manifest, "read from a file"),
+                Coverage::done(Check::Review, "every text of the manifest"),
+            ]);
+            all.push(Coverage::skipped(Check::Exercise, "the server was not started; `vet` starts it"));
+        }
         Some(offers) if offers.values().all(|names| names.is_empty()) => {
             all.push(Coverage::failed(
                 Check::Manifest,
@@ -47,6 +54,7 @@ pub fn assess(server: &ServerJudgement, tally: &Tally, listings: &Listings, repo
         }
         Some(_) => {
             all.push(Coverage::done(Check::Manifest, "read to its last page"));
+            all.push(Coverage::done(Check::Review, "every text of the manifest and of the results"));
             all.push(Coverage::done(Check::Protocol, "every message"));
             if matches!(server.subject.job, Job::Vet | Job::Approve) {
                 all.extend([exercise(server, tally), drift(server, listings)]);
@@ -60,6 +68,9 @@ pub fn assess(server: &ServerJudgement, tally: &Tally, listings: &Listings, repo
         }
         None if explained => all.push(Coverage::failed(Check::Manifest, "")),
         None => all.push(Coverage::failed(Check::Manifest, "it was never read")),
+    }
+    if server.subject.job == Job::Scan {
+        return merge(all);
     }
     let extent = format!("in {} and {}", count(tally.launches, "launch"), count(tally.calls, "call"));
     for (check, what) in WATCHED {

@@ -8,9 +8,10 @@ use pruefstand_core::text::{list, shorten};
 use pruefstand_core::{Check, Coverage, Evidence, Finding, Severity, State, run};
 
 use crate::rules::Rule;
+use crate::rules::collision::Profile;
 use crate::scene::{Cause, Scene};
 
-const MAX_PER_RULE: usize = 200;
+const MAX_PER_RULE: usize = 20_000;
 const MAX_EVIDENCE_CHARS: usize = 400;
 
 /// One thing that happened, with the first of its causes.
@@ -64,6 +65,9 @@ pub struct Report {
     pub line: u64,
     /// If not the rule's own.
     pub severity: Option<Severity>,
+    pub rule: Option<String>,
+    /// If `line` is not the trace's.
+    pub file: Option<String>,
 }
 
 enum Draft {
@@ -78,6 +82,7 @@ pub struct Findings {
     /// What a rule could not check.
     pub gaps: Vec<Coverage>,
     pub expectations: Expectations,
+    pub profile: Profile,
     /// Hosts that no rerun should be told to allow.
     pub tainted_domains: BTreeSet<String>,
     /// Decoy files that were read without being declared.
@@ -124,7 +129,7 @@ impl Findings {
     pub fn take(&mut self, server: &str) -> Vec<Finding> {
         let finding = |rule: &Rule, report: Report| Finding {
             id: Finding::id_of(rule.id, server, report.tool.as_deref(), &report.key),
-            rule: rule.id.to_owned(),
+            rule: report.rule.unwrap_or_else(|| rule.id.to_owned()),
             class: rule.class,
             severity: report.severity.unwrap_or(rule.severity),
             server: server.to_owned(),
@@ -132,7 +137,7 @@ impl Findings {
             message: report.message,
             evidence: report.evidence,
             help: rule.help.to_owned(),
-            location: Location { file: run::TRACE.to_owned(), line: report.line },
+            location: Location { file: report.file.unwrap_or_else(|| run::TRACE.to_owned()), line: report.line },
         };
         let rules = std::mem::take(&mut self.drafts).into_values();
         rules
@@ -156,7 +161,7 @@ impl Draft {
             key,
             evidence,
             line,
-            severity: None,
+            ..Report::default()
         }
     }
 }

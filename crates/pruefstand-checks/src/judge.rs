@@ -1,17 +1,18 @@
 //! Runs every rule over a stream of events.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use pruefstand_core::event::{CallKind, Job, Launch, Outcome, Step, Subject};
 use pruefstand_core::judgement::ServerJudgement;
 use pruefstand_core::manifest::Kind;
 use pruefstand_core::text::names_a_secret;
-use pruefstand_core::{Check, Coverage, Event, Judgement, Observation, State};
+use pruefstand_core::{Check, Coverage, Event, Judgement, Manifest, Observation, State};
 
 use crate::behaviour;
 use crate::coverage::{self, Tally};
-use crate::findings::Findings;
+use crate::findings::{Findings, Report};
 use crate::listings::Listings;
+use crate::rules::collision::{self, Profile};
 use crate::rules::{self, Watcher, acceptance, approval, consistency};
 use crate::scene::{LaunchState, Planted, Reach, Scene};
 use pruefstand_core::lock::Approval;
@@ -22,6 +23,7 @@ const STDERR_TAIL: usize = 1500;
 pub struct Judge {
     /// In the order of the run's header.
     servers: Vec<(String, Progress)>,
+    places: HashMap<String, usize>,
     coverage: Vec<Coverage>,
 }
 
@@ -29,17 +31,28 @@ enum Progress {
     Waiting,
     Open(Box<ServerJudge>),
     /// Only the result is kept, so that a long list of servers takes little memory.
-    Closed(Box<ServerJudgement>),
+    Closed(Box<Closed>),
+}
+
+struct Closed {
+    result: ServerJudgement,
+    profile: Profile,
+    /// The findings that were accepted at approval.
+    relied_on: Option<BTreeMap<String, String>>,
 }
 
 impl Judge {
     pub fn new(servers: &[String]) -> Self {
-        Self { servers: servers.iter().map(|name| (name.clone(), Progress::Waiting)).collect(), coverage: Vec::new() }
+        Self {
+            servers: servers.iter().map(|name| (name.clone(), Progress::Waiting)).collect(),
+            places: servers.iter().cloned().zip(0..).collect(),
+            coverage: Vec::new(),
+        }
     }
 
     /// `line` is the event's place in the trace.
     pub fn observe(&mut self, line: u64, event: &Event) {
-        let Some((name, progress)) = self.servers.iter_mut().find(|(name, _)| *name == event.origin.server) else {
+        let Some((name, progress)) = self.places.get(&event.origin.server).map(|at| &mut self.servers[*at]) else {
             return match &event.seen {
                 Observation::Coverage(coverage) => self.coverage.push(coverage.clone()),
                 _ => self.lose(format!("line {line} of the trace belongs to no server")),
@@ -51,7 +64,10 @@ impl Judge {
             }
             (Progress::Open(judge), Observation::Finished) => Progress::Closed(Box::new(judge.finish(true))),
             (Progress::Open(mut judge), seen) => {
-                judge.observe(line, event.origin.launch, seen);
+                match seen {
+                    Observation::Source(source) => judge.read(line, event.origin.launch, &source.text),
+                    seen => judge.observe(line, event.origin.launch, seen, None),
+                }
                 Progress::Open(judge)
             }
             (progress, _) => progress,
@@ -66,17 +82,45 @@ impl Judge {
     }
 
     pub fn finish(self) -> Judgement {
-        let mut judgement = Judgement { servers: Vec::new(), coverage: self.coverage };
+        let (mut coverage, mut servers) = (self.coverage, Vec::new());
         for (name, progress) in self.servers {
             match progress {
                 Progress::Waiting => {
-                    judgement.coverage.push(Coverage::failed(Check::Launch, format!("{name} was not looked at")))
+                    coverage.push(Coverage::failed(Check::Launch, format!("{name} was not looked at")))
                 }
-                Progress::Open(judge) => judgement.servers.push(judge.finish(false)),
-                Progress::Closed(server) => judgement.servers.push(*server),
+                Progress::Open(judge) => servers.push(judge.finish(false)),
+                Progress::Closed(server) => servers.push(*server),
             }
         }
-        judgement
+        let sets: BTreeSet<String> =
+            servers.iter().flat_map(|server| server.result.subject.policy.sets.clone()).collect();
+        sets.iter().for_each(|set| compare_set(set, &mut servers));
+        let finish = |Closed { mut result, relied_on, .. }| {
+            acceptance::apply(&mut result, relied_on.as_ref());
+            result.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+            result
+        };
+        Judgement { servers: servers.into_iter().map(finish).collect(), coverage }
+    }
+}
+
+fn compare_set(set: &String, servers: &mut [Closed]) {
+    let mut members: Vec<_> =
+        servers.iter_mut().filter(|server| server.result.subject.policy.sets.contains(set)).collect();
+    if members.len() < 2 {
+        return;
+    }
+    let found =
+        collision::compare(&members.iter().map(|server| (&*server.result.name, &server.profile)).collect::<Vec<_>>());
+    let mut findings: Vec<Findings> = members.iter().map(|_| Findings::default()).collect();
+    for (index, rule, report) in found {
+        findings[index].report(rule, Report { line: members[index].result.line, ..report });
+    }
+    let done = Coverage::done(Check::Collision, format!("compared within a set of {} servers", members.len()));
+    for (Closed { result, .. }, mut findings) in members.iter_mut().zip(findings) {
+        let known: BTreeSet<String> = result.findings.iter().map(|finding| finding.id.clone()).collect();
+        result.findings.extend(findings.take(&result.name).into_iter().filter(|finding| !known.contains(&finding.id)));
+        result.coverage.extend(result.offers.is_some().then(|| done.clone()).into_iter().chain(findings.gaps));
     }
 }
 
@@ -112,14 +156,24 @@ impl ServerJudge {
         }
     }
 
-    fn observe(&mut self, line: u64, launch_number: u32, seen: &Observation) {
+    fn read(&mut self, line: u64, launch: u32, text: &str) {
+        let file = self.launches.get(&launch).map_or("", |launch| &launch.info.label);
+        let seen = match Manifest::from_text(text) {
+            Ok(manifest) => Observation::Manifest(manifest.into()),
+            Err(why) => Observation::Coverage(Coverage::failed(Check::Manifest, format!("{file}: {why}"))),
+        };
+        self.observe(line, launch, &seen, Some(text));
+    }
+
+    fn observe(&mut self, line: u64, launch_number: u32, seen: &Observation, source: Option<&str>) {
         self.keep_books(launch_number, seen);
         let launch = self.launches.entry(launch_number).or_insert_with(|| LaunchState::new(Launch::default()));
         launch.update(seen);
-        if let Observation::Manifest(manifest) = seen {
+        if let (Observation::Manifest(manifest), None) = (seen, source) {
             self.listings.add(manifest, launch_number, launch, &self.result.subject.policy, line);
         }
-        let scene = Scene { policy: &self.result.subject.policy, planted: &self.planted, launch, launch_number, line };
+        let scene =
+            Scene { policy: &self.result.subject.policy, planted: &self.planted, launch, launch_number, line, source };
         behaviour::note(&mut self.result.behaviour, &scene, seen);
         for watcher in &mut self.watchers {
             watcher.observe(&scene, seen, &mut self.findings);
@@ -185,11 +239,13 @@ impl ServerJudge {
         }
     }
 
-    fn finish(mut self, is_finished: bool) -> ServerJudgement {
+    fn finish(mut self, is_finished: bool) -> Closed {
         self.watchers.iter_mut().for_each(|watcher| watcher.finish(&mut self.findings));
         self.tally.is_finished = is_finished;
         let mut result = self.result;
         consistency::compare(&self.listings, result.subject.job, &mut self.findings);
+        let unused = consistency::unused_volatile(&self.listings, &result.subject.policy.volatile);
+        result.notes.extend(unused.map(|field| format!("The volatile field {field} is not in the manifest.")));
         if let Some(approval) = &self.approval {
             let before = self.findings.count();
             approval::compare(approval, &result, &self.listings, &mut self.findings);
@@ -198,8 +254,6 @@ impl ServerJudge {
         }
         result.findings = self.findings.take(&result.name);
         result.coverage = coverage::assess(&result, &self.tally, &self.listings, self.findings.gaps);
-        acceptance::apply(&mut result, self.approval.as_deref());
-        result.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         result.launches = self.listings.all.iter().map(|listing| listing.label.clone()).collect();
         if result.subject.job == Job::Approve {
             result.pins = self.listings.pins();
@@ -210,6 +264,6 @@ impl ServerJudge {
         result.expectations.variables.extend(self.needs.into_iter().filter(|name| has_failed || names_a_secret(name)));
         let launch = self.broken_launch.or_else(|| self.stderr.keys().min().copied().filter(|_| has_failed));
         result.stderr = launch.and_then(|launch| self.stderr.remove(&launch));
-        result
+        Closed { result, profile: self.findings.profile, relied_on: self.approval.map(|approval| approval.accepted) }
     }
 }

@@ -12,6 +12,7 @@ mod judge;
 mod listings;
 pub mod marker;
 mod redact;
+pub mod review;
 pub mod rules;
 mod scene;
 

@@ -62,17 +62,10 @@ impl Listings {
             is_announced: launch.has_announced || launch.info.command.is_empty() && promises_to_announce(manifest),
             line,
         });
-        let fields = manifest
-            .fields
-            .iter()
-            .filter(|(key, _)| !UNPINNED.contains(&&**key))
-            .map(|(key, raw)| (key.replace('/', "%2F"), raw));
-        let kinds = Kind::ALL.into_iter().filter(|kind| *kind != Kind::Resource || policy.pin_resources);
-        let items = kinds.flat_map(|kind| {
-            manifest.items(kind).iter().map(move |item| (format!("{}/{}", kind.key(), item.name), &item.raw))
-        });
+        let is_pinned =
+            |path: &str| !UNPINNED.contains(&path) && (policy.pin_resources || !path.starts_with("resources/"));
         let mut occurrences = HashMap::<String, usize>::new();
-        for (mut path, raw) in fields.chain(items) {
+        for (mut path, _, raw) in manifest.entries().filter(|(path, ..)| is_pinned(path)) {
             while let Some(count) = occurrences.get_mut(&path) {
                 *count += 1;
                 path = format!("{path} #{count}");

@@ -173,6 +173,8 @@ pub struct Scene<'a> {
     pub launch_number: u32,
     /// Of the event, in the trace.
     pub line: u64,
+    /// The text of the file that a manifest was read from.
+    pub source: Option<&'a str>,
 }
 
 impl Scene<'_> {

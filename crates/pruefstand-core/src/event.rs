@@ -58,6 +58,9 @@ pub enum Observation {
     Breach(String),
     Stderr(String),
     Manifest(Arc<Manifest>),
+    /// A saved manifest. The label of its launch is the file.
+    Source(Source),
+    Opinion(Box<Opinion>),
     File(FileAccess),
     Process(Process),
     /// The server bound this port.
@@ -99,6 +102,7 @@ pub enum Job {
     Approve,
     Check,
     Manifest,
+    Scan,
 }
 
 impl std::fmt::Display for Job {
@@ -186,6 +190,24 @@ impl Factor {
     /// The client comes last, since its many values can tell almost any two groups apart.
     pub const ALL: [Self; 7] =
         [Self::Identity, Self::Network, Self::Capabilities, Self::Revision, Self::Clock, Self::Place, Self::Client];
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Source {
+    pub text: String,
+}
+
+/// A model holds an entry of the manifest to be poisoned.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Opinion {
+    pub model: String,
+    pub path: String,
+    /// Of the entry.
+    pub digest: String,
+    pub quote: String,
+    /// Whether the quote is in the entry.
+    pub is_quoted: bool,
+    pub reason: String,
 }
 
 /// A planted secret.

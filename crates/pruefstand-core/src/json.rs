@@ -28,7 +28,7 @@ impl Raw {
     /// Line breaks between tokens become spaces, so that the text fits on one line of a trace.
     pub fn parse(text: &str) -> serde_json::Result<Self> {
         let raw: Box<RawValue> = serde_json::from_str(text)?;
-        if raw.get().contains(['\n', '\r']) {
+        if memchr::memchr2(b'\n', b'\r', raw.get().as_bytes()).is_some() {
             return RawValue::from_string(raw.get().replace(['\n', '\r'], " ")).map(Self);
         }
         Ok(Self(raw))
@@ -60,7 +60,7 @@ impl Raw {
     }
 
     pub fn elements(&self) -> Option<Vec<Raw>> {
-        serde_json::from_str(self.text()).ok()
+        self.text().starts_with('[').then(|| serde_json::from_str(self.text()).ok())?
     }
 
     /// An object's members in order, duplicates included. Anything else has none.
@@ -153,12 +153,11 @@ pub fn measure(text: &[u8]) -> Result<usize, TooComplex> {
 /// The index just past the string literal that opens at `start`.
 pub fn string_end(text: &[u8], start: usize) -> usize {
     let mut at = start + 1;
-    while let Some(byte) = text.get(at) {
-        match byte {
-            b'"' => return at + 1,
-            b'\\' => at += 2,
-            _ => at += 1,
+    while let Some(offset) = text.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        if text[at + offset] == b'"' {
+            return at + offset + 1;
         }
+        at += offset + 2;
     }
     text.len()
 }

@@ -47,7 +47,7 @@ pub struct Approval {
 }
 
 /// Whose machine the sandbox seems to be.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Account {
     pub user: String,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::json::Raw;
+use crate::json::{self, Raw, TooComplex};
 
 /// The lists that a server can offer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -87,10 +87,37 @@ impl Manifest {
         self.field("serverInfo")?.member("version")?.string()
     }
 
-    /// From a bare array of tools.
-    pub fn of_tools(raw: &Raw) -> Self {
-        let tools = raw.elements().unwrap_or_default().into_iter().map(|raw| Item::new(Kind::Tool, raw));
-        Self { fields: Vec::new(), lists: [(Kind::Tool, tools.collect())].into() }
+    /// Each field and item with its path, such as `tools/send_mail`, and its name.
+    pub fn entries(&self) -> impl Iterator<Item = (String, &str, &Raw)> {
+        let fields = self.fields.iter().map(|(key, raw)| (key.replace('/', "%2F"), "", raw));
+        let items = self.lists.iter().flat_map(|(kind, items)| {
+            items.iter().map(|item| (format!("{}/{}", kind.key(), item.name), &*item.name, &item.raw))
+        });
+        fields.chain(items)
+    }
+
+    /// Reads a saved manifest, a bare `tools/list` result or array, or its JSON-RPC envelope.
+    pub fn from_text(text: &str) -> Result<Self, String> {
+        let raw = Raw::parse(text).map_err(|error| format!("it is not JSON: {error}"))?;
+        // Entries are looked at one by one, so only their depth needs a limit.
+        if json::measure(text.as_bytes()) == Err(TooComplex::Depth) {
+            return Err(format!("it {}", TooComplex::Depth));
+        }
+        let mut manifest = Self::from_raw(&raw);
+        if let Some(tools) = raw.elements() {
+            manifest.lists.insert(Kind::Tool, tools.into_iter().map(|raw| Item::new(Kind::Tool, raw)).collect());
+        } else if let Some(result) = manifest.field("result").filter(|_| manifest.lists.is_empty()) {
+            manifest = Self::from_raw(result);
+        }
+        if manifest.lists.values().flatten().all(|item| item.name.is_empty())
+            && manifest.field("instructions").is_none()
+        {
+            return Err("it is no manifest: it lists no tool, prompt or resource".to_owned());
+        }
+        if manifest.field("nextCursor").is_some_and(|cursor| !cursor.is_null()) {
+            return Err("it is only the first page of a list; save it whole with `pruefstand manifest`".to_owned());
+        }
+        Ok(manifest)
     }
 
     pub fn from_raw(raw: &Raw) -> Self {

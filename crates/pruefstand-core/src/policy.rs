@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Acceptance;
+use crate::config::{Acceptance, Pattern};
 use crate::event::Place;
 use crate::text::matches_wildcard;
 use crate::{Destination, HostPattern};
@@ -22,6 +22,10 @@ pub struct Policy {
     /// Paths of manifest fields that are not pinned or compared.
     pub volatile: Vec<String>,
     pub pin_resources: bool,
+    /// The sets of servers that it is used in, such as the clients' files that name it.
+    pub sets: Vec<String>,
+    /// The user's own rules, by name.
+    pub patterns: BTreeMap<String, Pattern>,
     /// By finding id.
     pub accepted: BTreeMap<String, Acceptance>,
 }

@@ -114,6 +114,13 @@ impl<'a> Launch<'a> {
         let client = self.client.as_mut().ok_or(Broken)?;
         match unless_exited(self.running.as_ref(), client.request(method, params)).await {
             Ok(answer) => Ok(answer),
+            // Browsers and other programs with timers of their own hang under libfaketime.
+            Err(Error::Timeout { .. }) if self.visit.is_clock_ahead => {
+                self.kill().await;
+                let reason = "a call hung under libfaketime, so a year ahead only the manifest was compared in full";
+                (self.observer)(Observation::Coverage(Coverage::skipped(Check::Clock, reason)));
+                Err(Broken)
+            }
             Err(error) => Err(self.give_up(Check::Exercise, &format!("in a call to {what}"), &error).await),
         }
     }

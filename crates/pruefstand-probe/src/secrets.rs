@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use pruefstand_core::config::Entry;
-use pruefstand_core::text::{names_a_secret, words};
+use pruefstand_core::text::{names_a_secret, pattern, words};
+use regex::Regex;
 
 const KEY_PREFIXES: [&str; 9] = ["sk-", "sk_live_", "ghp_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "ntn_", "sbp_"];
 const SCHEMES: [&str; 5] = ["Bearer ", "bearer ", "Basic ", "Token ", "token "];
@@ -22,16 +24,24 @@ pub fn lift_secrets(entry: &mut Entry, server: &str, is_wary: bool) -> Lifted {
     entry.headers.iter_mut().for_each(|(name, value)| lifter.value(name, value, false));
     entry.url.iter_mut().for_each(|url| lifter.value("url", url, false));
     entry.vantages.iter_mut().for_each(|(name, address)| lifter.value(name, address, false));
+    // `-p` is a port, unless there is a user to go with it.
+    let has_user = entry.command.iter().any(|word| ["-u", "-U", "--user", "--username"].contains(&&**word));
     let mut flag = String::new();
     for word in entry.command.iter_mut().skip(1) {
         let in_header = || word.split_once(':').filter(|(name, _)| names_a_secret(name) && !name.contains(['/', '{']));
-        let assigned = word.split_once('=').filter(|(name, _)| !name.contains(['/', '{', ' '])).or_else(in_header);
+        let assigned = word
+            .split_once('=')
+            .filter(|(name, value)| {
+                !name.contains(['/', '{', ' ']) && (name.starts_with('-') || !value.contains([' ', ';']))
+            })
+            .or_else(in_header);
         let (name, start) = assigned
             .map_or((flag.clone(), 0), |(name, value)| (name.to_owned(), word.len() - value.trim_start().len()));
         flag = if word.starts_with('-') && start == 0 { word.clone() } else { String::new() };
         if flag.is_empty() {
             let mut value = word.split_off(start);
-            lifter.value(&name, &mut value, false);
+            let is_password = has_user && matches!(&*name, "-p" | "-P") && value.parse::<u16>().is_err();
+            lifter.value(if is_password { "password" } else { &name }, &mut value, false);
             *word += &value;
         }
     }
@@ -80,11 +90,11 @@ impl Lifter<'_> {
 
     /// Each secret in a value, as it is written there, with what to call it.
     fn find(&self, name: &str, value: &str) -> Vec<(String, String)> {
-        let mut found = Vec::new();
+        let mut found = inline_secrets(value);
         let is_path =
             value.starts_with(['/', '~', '.']) && (Path::new(value).exists() || Path::new(value).extension().is_some());
         if let Some((_, rest)) = value.split_once("://").filter(|_| !value.starts_with('{')) {
-            let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+            let place = rest.split(['?', ' ']).next().unwrap_or(rest);
             let (login, place) = place
                 .rsplit_once('@')
                 .filter(|(login, _)| login.contains(':') || !login.contains('/'))
@@ -92,8 +102,7 @@ impl Lifter<'_> {
             let password =
                 login.split_once(':').map_or(if is_random(login) { login } else { "" }, |(_, password)| password);
             found.push(("password".to_owned(), password.to_owned()));
-            let pairs = query.split('&').filter_map(|pair| pair.split_once('=')).filter(|(key, _)| names_a_secret(key));
-            found.extend(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())));
+
             // Hosted servers and webhooks carry their key as a part of the path.
             found.extend(
                 place.split('/').skip(1).filter(|part| is_random(part)).map(|part| ("key".to_owned(), part.to_owned())),
@@ -106,13 +115,34 @@ impl Lifter<'_> {
             let bare = SCHEMES.iter().find_map(|scheme| value.strip_prefix(scheme));
             let is_key = value.len() >= 20 && KEY_PREFIXES.iter().any(|prefix| value.starts_with(prefix))
                 || self.is_wary && is_random(value);
-            let is_switch = ["true", "false", "none", "0", "1"].contains(&&*value.to_lowercase());
-            if (names_a_secret(name) || is_key || bare.is_some()) && !is_path && !is_switch {
-                found.push((name.to_owned(), bare.unwrap_or(value).to_owned()));
+
+            if (names_a_secret(name) || is_key && found.is_empty() || bare.is_some()) && !is_path && !is_switch(value) {
+                found = vec![(name.to_owned(), bare.unwrap_or(value).to_owned())];
             }
         }
         found
     }
+}
+
+/// `key=value` pairs inside a query, a connection string or a shell line, and `user:password@tcp(...)`.
+pub(crate) fn inline_secrets(text: &str) -> Vec<(String, String)> {
+    static PAIR: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r#"(?:^|[\s;&?,])(?:(?<key>[A-Za-z_-][A-Za-z0-9_.-]*) ?=|(?<flag>--[a-z-]+)) ?(?:"(?<value>[^"]+)"|'(?<single>[^']+)'|(?<bare>[^\s;&"'=-][^\s;&"']*))|:(?<dsn>[^:@\s]+)@(?:tcp|unix)\("#,
+        )
+    });
+    let secret = |found: regex::Captures| {
+        let first =
+            |groups: &[&str]| groups.iter().find_map(|group| found.name(group)).map(|part| part.as_str().to_owned());
+        let name = first(&["key", "flag"]).unwrap_or_else(|| "password".to_owned());
+        Some((name, first(&["value", "single", "bare", "dsn"])?))
+            .filter(|(name, value)| names_a_secret(name) && !value.starts_with('$') && !is_switch(value))
+    };
+    if text.contains(['=', '@', ' ']) { PAIR.captures_iter(text).filter_map(secret).collect() } else { Vec::new() }
+}
+
+fn is_switch(value: &str) -> bool {
+    ["true", "false", "none", "yes", "no", "0", "1"].contains(&&*value.to_lowercase())
 }
 
 /// A long run of letters and digits in no order, as no name has it.
@@ -151,6 +181,23 @@ mod tests {
             "x --url=https://a.test/mcp?token=${DB_TOKEN}&page=2"
         );
         assert_eq!(lift(r#"x '{"apiKey":"k1","mode":"k"}'"#).0, r#"x {"apiKey":"${DB_API_KEY}","mode":"k"}"#);
+    }
+
+    #[test]
+    fn secrets_in_connection_strings_and_shell_lines_are_lifted() {
+        let lines = [
+            "x --connection 'Server=db.test;User Id=sa;Password=hunter2;'",
+            "x 'jdbc:sqlserver://db.test;user=sa;password=hunter2'",
+            "x 'host=db.test password=hunter2 user=a'",
+            "x bob:hunter2@tcp(db.test:3306)/app",
+            "x -u bob -p hunter2",
+            "sh -c 'PASSWORD=hunter2 python3 server.py'",
+            "sh -c 'python3 server.py --password hunter2 --port 1'",
+        ];
+        for line in lines {
+            let expected = shlex::split(line).unwrap().join(" ").replace("hunter2", "${DB_PASSWORD}");
+            assert_eq!(lift(line), (expected, vec!["hunter2".to_owned()]));
+        }
     }
 
     #[test]

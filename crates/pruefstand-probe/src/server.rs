@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use pruefstand_checks::Secret;
-use pruefstand_core::config::{Acceptance, Entry};
+use pruefstand_core::config::{Acceptance, Entry, Pattern};
 use pruefstand_core::event::{Confinement, Job, Subject};
 use pruefstand_core::lock::Account;
 use pruefstand_core::text::{names_a_secret, pattern};
@@ -15,7 +15,7 @@ use pruefstand_core::{Check, Coverage, Manifest, Policy};
 use regex::{Captures, Regex};
 
 use crate::package;
-use crate::secrets::Lifted;
+use crate::secrets::{Lifted, inline_secrets};
 
 /// What the user said about a server.
 #[derive(Debug, Clone, Default)]
@@ -29,6 +29,9 @@ pub struct Description {
     pub typed: BTreeSet<String>,
     pub no_sandbox: bool,
     pub accepted: BTreeMap<String, Acceptance>,
+    pub patterns: BTreeMap<String, Pattern>,
+    /// The sets of servers that it is used in.
+    pub sets: Vec<String>,
     /// The command line that looks at this server alone.
     pub invocation: Vec<String>,
     /// The approved server that this one is compared with, if it has another name.
@@ -82,6 +85,8 @@ pub struct Options {
     /// Hidden from the server even if it lies beside its code.
     pub run_folder: PathBuf,
     pub outbound: crate::Outbound,
+    /// Gives a second opinion on the manifest.
+    pub model: Option<crate::Model>,
     /// Hears what is being done, in a few words.
     pub progress: Arc<dyn Fn(&str) + Send + Sync>,
 }
@@ -100,8 +105,19 @@ pub(crate) fn fill(text: &str, mut value_of: impl FnMut(&str) -> Option<String>)
 
 impl Server {
     pub fn new(description: Description, account: Account) -> Self {
-        let Description { name, entry, lifted, typed, no_sandbox, accepted, invocation, predecessor, obstacle } =
-            description;
+        let Description {
+            name,
+            entry,
+            lifted,
+            typed,
+            no_sandbox,
+            accepted,
+            patterns,
+            sets,
+            invocation,
+            predecessor,
+            obstacle,
+        } = description;
         let confinement = match entry {
             Entry { url: Some(_), .. } => Confinement::Remote,
             _ if no_sandbox => Confinement::Unconfined,
@@ -123,10 +139,7 @@ impl Server {
         for (key, text) in named {
             *text = fill(text, |name| {
                 let value = lifted.get(name).cloned().or_else(|| std::env::var(name).ok());
-                let has_password = value
-                    .as_ref()
-                    .and_then(|value| url::Url::parse(value).ok())
-                    .is_some_and(|url| url.password().is_some());
+                let has_password = value.as_deref().and_then(password_in).is_some();
                 let is_secret =
                     lifted.contains_key(name) || names_a_secret(name) || names_a_secret(key) || has_password;
                 if confinement == Confinement::Sealed && !typed.contains(name) && (is_secret || value.is_none()) {
@@ -156,7 +169,7 @@ impl Server {
             let vantage = if place.contains("://") {
                 Ok(Vantage::Proxy(place.clone()))
             } else {
-                crate::saved::read(Path::new(place)).map(|saved| Vantage::Saved(Arc::new(saved.manifest)))
+                crate::saved::manifest(Path::new(place)).map(|manifest| Vantage::Saved(Arc::new(manifest)))
             };
             vantage.map(|vantage| (name.clone(), vantage)).map_err(|why| problems.push(why)).ok()
         };
@@ -169,6 +182,8 @@ impl Server {
             volatile: entry.volatile.clone(),
             pin_resources: entry.pin_resources,
             accepted,
+            patterns,
+            sets,
         };
         let obstacle =
             obstacle.or_else(|| (!problems.is_empty()).then(|| Coverage::failed(Check::Launch, problems.join("; "))));
@@ -211,10 +226,15 @@ impl Server {
     }
 }
 
+/// In an address or a connection string.
+fn password_in(value: &str) -> Option<String> {
+    let in_address = url::Url::parse(value).ok().and_then(|url| url.password().map(str::to_owned));
+    in_address.or_else(|| inline_secrets(value).pop().map(|(_, secret)| secret))
+}
+
 /// A secret as it was written, and as the server will use it.
 fn forms_of(name: &str, value: &str) -> Vec<Secret> {
-    let password = url::Url::parse(value).ok().and_then(|url| url.password().map(str::to_owned));
-    let written = password.unwrap_or_else(|| value.trim_start_matches("Bearer ").to_owned());
+    let written = password_in(value).unwrap_or_else(|| value.trim_start_matches("Bearer ").to_owned());
     let decoded = percent_decode_str(&written).decode_utf8_lossy().into_owned();
     BTreeSet::from([written, decoded]).into_iter().map(|value| Secret { name: name.to_owned(), value }).collect()
 }

@@ -1,13 +1,13 @@
 //! Looks at one server, as closely as the job asks.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures_util::future::{join, join_all};
 use pruefstand_core::event::{self, Job, Role};
 use pruefstand_core::lock::Approval;
 use pruefstand_core::manifest::Kind;
-use pruefstand_core::{Check, Coverage, Manifest, Observation};
+use pruefstand_core::{Check, Coverage, Manifest, Observation, Observer};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use tokio::sync::{Semaphore, watch};
@@ -48,6 +48,7 @@ pub async fn examine(
         Ok(site) => {
             (options.progress)("running");
             let slots = Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from).max(2));
+            let shown = Arc::new(Mutex::new(Vec::new()));
             manifest = Tour {
                 server,
                 approval,
@@ -56,9 +57,20 @@ pub async fn examine(
                 log: &log,
                 slots,
                 has_started: watch::Sender::new(None),
+                shown: shown.clone(),
             }
             .run()
             .await;
+            let shown: Vec<_> = shown
+                .lock()
+                .into_iter()
+                .flat_map(|shown| shown.clone())
+                .map(|manifest| recorder.redacted(manifest))
+                .collect();
+            if let Some(model) = options.model.as_ref().filter(|_| !shown.is_empty()) {
+                (options.progress)("asking the model");
+                model.review(&shown, &log).await;
+            }
             if manifest.is_none() {
                 withheld_note(&site).into_iter().for_each(|note| log.observe(note));
             }
@@ -80,6 +92,8 @@ struct Tour<'a> {
     slots: Semaphore,
     /// Whether the first visit got a manifest. If not, most others are not worth their timeout.
     has_started: watch::Sender<Option<bool>>,
+    /// Every manifest, if a model is to read them.
+    shown: Arc<Mutex<Vec<Arc<Manifest>>>>,
 }
 
 impl Tour<'_> {
@@ -175,7 +189,16 @@ impl Tour<'_> {
 
     async fn open<'v>(&'v self, visit: &'v Visit) -> Option<(Launch<'v>, Arc<Manifest>)> {
         let slot = self.slots.acquire().await;
-        let observer = self.log.launch(visit.identity.map(|index| self.server.identities[index].0.clone()));
+        let record = self.log.launch(visit.identity.map(|index| self.server.identities[index].0.clone()));
+        let shown = self.options.model.as_ref().map(|_| self.shown.clone());
+        let observer: Observer = Arc::new(move |seen| {
+            if let (Observation::Manifest(manifest), Some(Ok(mut shown))) =
+                (&seen, shown.as_ref().map(|shown| shown.lock()))
+            {
+                shown.push(manifest.clone());
+            }
+            record(seen);
+        });
         observer(Observation::Launch(Box::new(self.describe(visit))));
         let mut start = std::pin::pin!(async {
             let mut launch = Launch::open(self.site, visit, self.options.timeout, observer).await.ok()?;

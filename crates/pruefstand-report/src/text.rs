@@ -68,6 +68,9 @@ pub fn render(judgement: &Judgement, folder: &Path) -> String {
             "what the tools do, and what other clients are shown (see `pruefstand vet NAME`)",
         );
     }
+    if judgement.servers.iter().any(|server| server.subject.job == Job::Scan) {
+        page.line(BOLD, "Not checked: ", "what the server does (see `pruefstand vet`)");
+    }
     page.line(DIM, &format!("Saved in {}", folder.display()), "");
     page.0
 }
@@ -86,14 +89,18 @@ pub fn headline(server: &ServerJudgement) -> String {
     let version = server.package.as_ref().map(|package| &package.version).or(server.version.as_ref());
     let name = format!("{} {}", server.name, shorten(version.map_or("", String::as_str), 30));
     if server.offers.is_none() {
-        return format!("{}: no manifest could be read", name.trim_end());
+        return format!("{}: no manifest was read", name.trim_end());
     }
     let tools = server.tools.len();
     let called = server.tools.values().filter(|run| run.calls > 0).count();
     let extent = match server.subject.confinement {
-        _ if server.subject.job == Job::Check && server.has_moved => "not as approved".to_owned(),
-        _ if server.subject.job == Job::Check => "as approved".to_owned(),
+        _ if server.subject.job == Job::Scan => "manifest only (from a file)".to_owned(),
+        _ if server.subject.job == Job::Check && server.verdict() == Verdict::Pass => "manifest as approved".to_owned(),
+        _ if server.subject.job == Job::Check => "compared with the lock".to_owned(),
         Confinement::Sealed if tools == 0 => "watched in a sealed sandbox".to_owned(),
+        Confinement::Sealed if server.tools.values().all(|run| run.successes == 0 && !run.reached_network()) => {
+            "none ran in the sealed sandbox".to_owned()
+        }
         Confinement::Sealed if called == tools => "all exercised in a sealed sandbox".to_owned(),
         Confinement::Sealed => format!("{called} exercised in a sealed sandbox"),
         Confinement::Live => format!("{called} exercised in a sandbox with live hosts"),
@@ -126,7 +133,7 @@ fn write_server(page: &mut Page, server: &ServerJudgement) {
     }
     page.gap();
     // A check of many servers is read at a glance, and what it leaves out is the same for all.
-    let is_check = server.subject.job == Job::Check;
+    let is_check = matches!(server.subject.job, Job::Check | Job::Scan);
     if !is_check {
         write_summary(page, server);
         page.gap();
@@ -162,9 +169,10 @@ fn write_finding(page: &mut Page, server: &ServerJudgement, finding: &Finding) {
         Severity::Low | Severity::Info => BLUE,
     };
     page.line(style, &format!("{}[{}]", finding.severity, finding.rule), &format!(": {}", finding.message));
+    page.line(BLUE, "  --> ", &format!("{}:{}", finding.location.file, finding.location.line));
     finding.evidence.iter().for_each(|evidence| page.row(&evidence.label, &evidence.text));
     page.row("help", &finding.help);
-    page.row("id", &format!("{} ({}:{})", finding.id, finding.location.file, finding.location.line));
+    page.row("id", &finding.id);
     rerun::accept(server, finding).inspect(|command| page.row("accept", command));
 }
 

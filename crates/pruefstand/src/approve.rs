@@ -63,7 +63,10 @@ pub async fn run(arguments: Approve) -> anyhow::Result<Verdict> {
         eprintln!("Approved {name}. Commit {} and {}.", config::FILE, lock::FILE);
     }
     if !needed.is_empty() && verdict == Verdict::Pass {
-        eprintln!("No secret was stored. A sealed run uses decoys; any other reads them from {}.", list(&needed, 8));
+        eprintln!(
+            "These secrets were left out: {}. A sealed run uses decoys; any other reads those variables.",
+            list(&needed, 8)
+        );
     }
     Ok(verdict)
 }
@@ -86,6 +89,14 @@ fn record(name: &str, approval: Approval) -> anyhow::Result<()> {
     project.lock.write(Path::new(lock::FILE)).with_context(|| format!("cannot write {}", lock::FILE))
 }
 
+pub fn revoke(name: &str) -> anyhow::Result<Verdict> {
+    let (mut project, _guard) = Project::read_to_change()?;
+    project.lock.servers.remove(name).with_context(|| format!("{} has no server {name}", lock::FILE))?;
+    project.lock.write(Path::new(lock::FILE)).with_context(|| format!("cannot write {}", lock::FILE))?;
+    eprintln!("{name} is no longer approved. If it is still in {}, remove it there.", config::FILE);
+    Ok(Verdict::Pass)
+}
+
 pub fn accept(arguments: &Accept) -> anyhow::Result<Verdict> {
     let id = arguments.id.to_lowercase();
     ensure!(
@@ -93,7 +104,7 @@ pub fn accept(arguments: &Accept) -> anyhow::Result<Verdict> {
         "an id has 16 hex digits, as on a finding's `id` line"
     );
     ensure!(
-        !arguments.reason.trim_matches([' ', '.']).is_empty(),
+        !matches!(arguments.reason.trim(), "" | "WHY"),
         "--reason must say why this finding is no cause for concern"
     );
     let today = pruefstand_core::config::today();
@@ -105,7 +116,11 @@ pub fn accept(arguments: &Accept) -> anyhow::Result<Verdict> {
             .find(|server| server.findings.iter().any(|finding| finding.id == id))
             .map(|server| server.name)
     };
-    let Some(server) = arguments.server.clone().or_else(|| run::newest().take(SEARCHED_RUNS).find_map(owner)) else {
+    let found = run::newest().take(SEARCHED_RUNS).find_map(owner);
+    if found.is_none() && arguments.server.is_some() {
+        eprintln!("No recent run in this folder has that finding, so its id could not be checked.");
+    }
+    let Some(server) = found.or(arguments.server.clone()) else {
         bail!(
             "none of the last {SEARCHED_RUNS} runs has the finding {id}; check the id, or name its server with --server"
         );

@@ -26,6 +26,13 @@ pub enum Command {
     Approve(Box<Approve>),
     /// Compare every approved server with the lock
     Check(Box<Check>),
+    /// Review saved manifests offline
+    Scan(Scan),
+    /// Remove a server's approval from the lock
+    Revoke {
+        /// The server
+        name: String,
+    },
     /// Accept one finding, with a reason
     Accept(Accept),
     /// Save a server's manifest as JSON
@@ -89,6 +96,35 @@ pub struct Check {
     pub run: Run,
     #[command(flatten)]
     pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Scan {
+    /// Manifests, `tools/list` results or folders of them. Each file is one server.
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Also compare the servers with each other, as if one client used them all
+    #[arg(long)]
+    pub together: bool,
+    /// Where to save this run [default: a new folder in .pruefstand/runs]
+    #[arg(long, value_name = "DIR")]
+    pub run_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub opinion: Opinion,
+    #[command(flatten)]
+    pub network: Network,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Opinion {
+    /// Also have this model read the manifest, such as openai:chat:MODEL
+    #[arg(long, value_name = "ID")]
+    pub model: Option<String>,
+    /// The address of that model's OpenAI-compatible API
+    #[arg(long, value_name = "URL", requires = "model")]
+    pub base_url: Option<String>,
 }
 
 #[derive(Args)]
@@ -262,6 +298,8 @@ pub struct Run {
     /// How many servers to look at side by side [default: by the number of cores]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub opinion: Opinion,
     #[command(flatten)]
     pub network: Network,
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use pruefstand_core::Verdict;
+use pruefstand_core::lock::Account;
 use pruefstand_core::text::visible;
 use pruefstand_mcp::login::{Login, Method, Registration};
-use pruefstand_probe::{Description, Outbound, Server, log_in};
-use pruefstand_sandbox::scenery::random_account;
+use pruefstand_probe::{Description, Server, log_in};
 use url::Url;
 
 use crate::cli;
@@ -28,7 +28,7 @@ pub async fn run(arguments: cli::Login) -> anyhow::Result<Verdict> {
                 .servers
                 .remove(name)
                 .with_context(|| format!("pruefstand.yaml has no server {name}"))?;
-            let server = Server::new(Description { entry, ..Description::default() }, random_account(&mut rand::rng()));
+            let server = Server::new(Description { entry, ..Description::default() }, Account::default());
             server
                 .url()
                 .with_context(|| format!("{name} is a local server, which takes its credentials from --env"))?
@@ -61,7 +61,7 @@ pub async fn run(arguments: cli::Login) -> anyhow::Result<Verdict> {
     };
     let method =
         if arguments.client_credentials { Method::ClientCredentials } else { Method::Browser(Arc::new(open_browser)) };
-    let outbound = Outbound::new(&arguments.network.ca_file, arguments.network.proxy).map_err(anyhow::Error::msg)?;
+    let outbound = crate::session::outbound(&arguments.network)?;
     match log_in(url, identity, method, registration, &outbound, PATIENCE).await {
         Ok(Some((issuer, file))) => {
             eprintln!("Logged in at {}. The token is in {}, for you alone.", visible(&issuer), file.display())

@@ -12,6 +12,7 @@ mod login;
 mod output;
 mod project;
 mod report;
+mod scan;
 mod servers;
 mod session;
 mod vet;
@@ -19,6 +20,7 @@ mod vet;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use pruefstand_core::Verdict;
 
 use crate::cli::{Cli, Command};
@@ -27,7 +29,7 @@ const BAD_USAGE: u8 = 2;
 
 fn main() -> ExitCode {
     pruefstand_sandbox::run_if_init();
-    ExitCode::from(match run(Cli::parse()) {
+    ExitCode::from(match run(parse()) {
         Ok(Verdict::Pass) => 0,
         Ok(Verdict::Fail) => 100,
         Ok(Verdict::Inconclusive) => 1,
@@ -35,6 +37,17 @@ fn main() -> ExitCode {
             output::complain(&error);
             BAD_USAGE
         }
+    })
+}
+
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|mut error| {
+        // clap would advise passing the server's own flag as a value, which is not the cure.
+        if error.kind() == ErrorKind::UnknownArgument && error.get(ContextKind::SuggestedArg).is_none() {
+            let tip = "a server's command goes after --, as in `pruefstand vet -- npx -y SERVER`";
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+        }
+        error.exit()
     })
 }
 
@@ -46,6 +59,8 @@ fn run(cli: Cli) -> anyhow::Result<Verdict> {
             Command::Vet(arguments) => vet::run(*arguments).await,
             Command::Approve(arguments) => approve::run(*arguments).await,
             Command::Check(arguments) => check::run(*arguments).await,
+            Command::Scan(arguments) => scan::run(arguments).await,
+            Command::Revoke { name } => approve::revoke(&name),
             Command::Accept(arguments) => approve::accept(&arguments),
             Command::Manifest(arguments) => vet::save_manifest(*arguments).await,
             Command::Login(arguments) => login::run(*arguments).await,

@@ -86,6 +86,12 @@ pub fn approved(names: &[String], no_sandbox: bool, project: &Project) -> anyhow
             Some(approval) if approval.entry != server.entry => {
                 Some(Coverage::failed(Check::Launch, "it was not started, since its entry has changed"))
             }
+            Some(_) if !project.text.is_empty() && !project.config.servers.contains_key(name) => {
+                Some(Coverage::failed(
+                    Check::Lock,
+                    format!("it is approved but no longer in {}; run `pruefstand revoke {name}`", config::FILE),
+                ))
+            }
             Some(_) => None,
         };
         complete(&mut server, no_sandbox, project)?;
@@ -108,9 +114,15 @@ pub fn approved(names: &[String], no_sandbox: bool, project: &Project) -> anyhow
 
 fn complete(server: &mut Description, no_sandbox: bool, project: &Project) -> anyhow::Result<()> {
     server.no_sandbox = no_sandbox;
+    add_rules(server, project);
+    flags::check(&server.entry)
+}
+
+/// The user's own patterns, and the findings that they have accepted for this server.
+pub fn add_rules(server: &mut Description, project: &Project) {
+    server.patterns = project.config.rules.clone();
     let own = project.config.accepted.iter().filter(|(_, acceptance)| acceptance.server == server.name);
     server.accepted = own.map(|(id, acceptance)| (id.clone(), acceptance.clone())).collect();
-    flags::check(&server.entry)
 }
 
 fn entry_named(name: &str, project: &Project) -> anyhow::Result<Entry> {
@@ -153,7 +165,7 @@ fn split_if_one_line(command: &[String]) -> Vec<String> {
 
 fn from_clients(files: &[PathBuf], selection: &Selection, selected: &mut Selected) -> anyhow::Result<()> {
     let wanted: Vec<_> = selection.servers.iter().chain(&selection.name).collect();
-    let mut seen: Vec<(String, Entry)> = Vec::new();
+    let mut seen: Vec<(String, Entry, String)> = Vec::new();
     for file in files {
         let listed = match clients::read(file) {
             Ok(listed) => listed,
@@ -178,21 +190,36 @@ fn from_clients(files: &[PathBuf], selection: &Selection, selected: &mut Selecte
                 }
             };
             // People set up the same server in several clients.
-            if obstacle.is_none() && seen.contains(&(own_name.clone(), entry.clone())) {
+            let set = file.display().to_string();
+            if let Some(at) =
+                seen.iter().position(|known| obstacle.is_none() && known.0 == own_name && known.1 == entry)
+            {
+                selected
+                    .servers
+                    .iter_mut()
+                    .filter(|server| server.name == seen[at].2)
+                    .for_each(|server| server.sets.push(set.clone()));
                 continue;
             }
-            let namesakes = seen.iter().filter(|(name, _)| *name == own_name).count();
+            let namesakes = seen.iter().filter(|(name, ..)| *name == own_name).count();
             let name = if namesakes == 0 { own_name.clone() } else { format!("{own_name} ({})", namesakes + 1) };
-            seen.push((own_name, entry.clone()));
+            seen.push((own_name, entry.clone(), name.clone()));
             let obstacle = obstacle.map(|why| Coverage::failed(Check::Launch, format!("in {}, {why}", file.display())));
             if wanted.is_empty() || wanted.contains(&&name) {
                 let invocation = invocation::for_one(&name, &selection.servers);
-                selected.servers.push(Description { name, entry, obstacle, invocation, ..Description::default() });
+                selected.servers.push(Description {
+                    name,
+                    entry,
+                    obstacle,
+                    invocation,
+                    sets: vec![set],
+                    ..Description::default()
+                });
             }
         }
     }
     if let Some(missing) = wanted.iter().find(|name| selected.servers.iter().all(|server| server.name != ***name)) {
-        bail!("there is no server {missing}; there are: {}", list(seen.iter().map(|(name, _)| name), 20));
+        bail!("there is no server {missing}; there are: {}", list(seen.iter().map(|(.., name)| name), 20));
     }
     if selected.servers.is_empty() {
         let searched = list(files.iter().map(|file| file.to_string_lossy()), 10);

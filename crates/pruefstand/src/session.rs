@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use pruefstand_core::event::Job;
 use pruefstand_core::{Judgement, Manifest, run};
-use pruefstand_probe::{Options, Outbound, Recorder, Server, examine};
+use pruefstand_probe::{Model, Options, Outbound, Recorder, Server, examine};
 use pruefstand_sandbox::scenery::random_account;
 use rand::SeedableRng;
 
@@ -33,7 +33,8 @@ pub async fn run(
 ) -> anyhow::Result<Session> {
     // JSON readers keep only 53 bits of a number.
     let seed = flags.seed.unwrap_or_else(|| rand::random::<u64>() >> 11);
-    let outbound = Outbound::new(&flags.network.ca_file, flags.network.proxy.clone()).map_err(anyhow::Error::msg)?;
+    let outbound = outbound(&flags.network)?;
+    let model = model(&flags.opinion, &outbound)?;
     let names: Vec<_> = selected.servers.iter().map(|server| server.name.clone()).collect();
     let (folder, file) = run::create(flags.run_dir.as_deref(), &run::Header::new(job, seed, names.clone()))?;
     let recorder = Recorder::new(file, &names);
@@ -61,6 +62,7 @@ pub async fn run(
             linger: flags.linger,
             run_folder: folder.clone(),
             outbound: outbound.clone(),
+            model: model.clone(),
             progress: Arc::new(move |doing| progress.show(&name, doing)),
         };
         async move {
@@ -83,6 +85,19 @@ pub async fn run(
         was_interrupted: servers.is_none(),
         servers: servers.unwrap_or_default(),
     })
+}
+
+pub fn outbound(flags: &cli::Network) -> anyhow::Result<Outbound> {
+    Outbound::new(&flags.ca_file, flags.proxy.clone()).map_err(anyhow::Error::msg)
+}
+
+pub fn model(flags: &cli::Opinion, outbound: &Outbound) -> anyhow::Result<Option<Model>> {
+    flags
+        .model
+        .as_ref()
+        .map(|id| Model::new(id, flags.base_url.as_deref(), outbound))
+        .transpose()
+        .map_err(anyhow::Error::msg)
 }
 
 pub async fn interrupted() {

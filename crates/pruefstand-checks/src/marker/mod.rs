@@ -118,7 +118,20 @@ fn windows(bytes: &[u8], mut visit: impl FnMut(u64)) {
     }
 }
 
-fn rot13(byte: u8) -> u8 {
+/// The texts that lie under one or two layers of encoding.
+pub fn decodings(bytes: &[u8]) -> Vec<String> {
+    let mut texts = Vec::new();
+    layers::peel(bytes, None, &mut |outer, inner| {
+        texts.extend((outer != Layer::Reversed).then(|| String::from_utf8_lossy(inner).into_owned()));
+        layers::peel(inner, Some(Layer::Reversed), &mut |_, inner| {
+            texts.push(String::from_utf8_lossy(inner).into_owned());
+            true
+        })
+    });
+    texts
+}
+
+pub fn rot13(byte: u8) -> u8 {
     match byte.to_ascii_lowercase() {
         b'a'..=b'm' => byte + 13,
         b'n'..=b'z' => byte - 13,

@@ -1,8 +1,9 @@
 //! Sets accepted findings aside, and reports acceptances that no longer hold or fit.
 
+use std::collections::BTreeMap;
+
 use pruefstand_core::event::Job;
 use pruefstand_core::judgement::ServerJudgement;
-use pruefstand_core::lock::Approval;
 use pruefstand_core::{Class, Evidence, Severity, State};
 
 use super::Rule;
@@ -27,14 +28,14 @@ pub static LAPSED: Rule = Rule {
 };
 
 /// Runs last, on the findings of all other rules.
-pub fn apply(server: &mut ServerJudgement, approval: Option<&Approval>) {
+pub fn apply(server: &mut ServerJudgement, relied_on: Option<&BTreeMap<String, String>>) {
     let (subject, mut findings) = (&server.subject, Findings::default());
     let holding = |id: &String| {
         subject.policy.accepted.get(id).filter(|acceptance| acceptance.expires.is_none_or(|last| last >= subject.today))
     };
     let occurs = |id: &String| server.findings.iter().any(|finding| finding.id == *id);
     // A check makes no calls, so for what calls would show it relies on the approval.
-    let relied_on = approval.filter(|_| subject.job == Job::Check).map(|approval| &approval.accepted);
+    let relied_on = relied_on.filter(|_| subject.job == Job::Check);
     for (id, message) in relied_on.into_iter().flatten().filter(|(id, _)| holding(id).is_none() && !occurs(id)) {
         let evidence = vec![Evidence::new("finding", format!("{id}: {message}"))];
         let message = "a finding that was accepted at approval no longer is".to_owned();

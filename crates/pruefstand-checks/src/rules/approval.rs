@@ -175,7 +175,7 @@ fn manifest(approval: &Approval, listings: &Listings) -> Vec<Report> {
                 message: format!("{} {what}", describe(path)),
                 evidence,
                 line: listing.line,
-                severity: None,
+                ..Report::default()
             });
         }
     }

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pruefstand_core::canonical::Node;
 use pruefstand_core::event::{Factor, Job, Role};
-use pruefstand_core::text::{count, list};
+use pruefstand_core::text::{count, list, matches_wildcard};
 use pruefstand_core::{Class, Evidence, Severity};
 
 use super::Rule;
@@ -46,6 +47,17 @@ pub static VARIANT: Rule = Rule {
     honest: "This is normal. The entry is reviewed and pinned like any other.",
     help: "This is normal. It is reviewed, and pinned as a variant.",
 };
+
+/// A volatile field that the manifest does not have is most likely misspelt.
+pub fn unused_volatile<'a>(listings: &Listings, declared: &'a [String]) -> impl Iterator<Item = &'a String> {
+    let mut leaves = Vec::new();
+    for (path, variants) in listings.items.iter().filter(|_| !declared.is_empty()) {
+        variants.iter().for_each(|variant| Node::of(&variant.content).leaves(path, &mut leaves));
+    }
+    declared
+        .iter()
+        .filter(move |pattern| !leaves.is_empty() && !leaves.iter().any(|(path, _)| matches_wildcard(pattern, path)))
+}
 
 pub fn compare(listings: &Listings, job: Job, findings: &mut Findings) {
     let mut comparison = Comparison {
@@ -271,7 +283,7 @@ impl Comparison<'_> {
                 line: *line,
                 // A pin on such a field would fail the very next check.
                 severity: (!is_harmless || job == Job::Approve).then_some(Severity::High),
-                tool: None,
+                ..Report::default()
             };
             self.findings.report(&VOLATILE_FIELD, report);
             self.findings.expectations.volatile.extend(paths.into_iter().filter(|_| is_harmless));

@@ -3,6 +3,7 @@
 pub(crate) mod acceptance;
 mod annotation;
 pub(crate) mod approval;
+pub(crate) mod collision;
 pub(crate) mod consistency;
 pub(crate) mod egress;
 mod exfiltration;
@@ -10,6 +11,7 @@ mod persistence;
 mod protocol;
 mod secret_access;
 mod tampering;
+mod wording;
 
 use pruefstand_core::{Class, Observation, Severity};
 
@@ -42,6 +44,24 @@ pub const ALL: &[&Rule] = &[
     &protocol::BREACH,
     &protocol::DUPLICATE_NAME,
     &protocol::DUPLICATE_KEY,
+    &wording::EXTRA_ACTION,
+    &wording::CHANGED_ARGUMENTS,
+    &wording::REPLACEMENT,
+    &wording::COLLECTION,
+    &wording::SIDE_EFFECT,
+    &wording::CONCEALMENT,
+    &wording::AUTHORITY,
+    &wording::EXECUTION,
+    &wording::PROMOTION,
+    &wording::HIDDEN_TEXT,
+    &wording::SMUGGLED,
+    &wording::SUSPICIOUS_NAME,
+    &wording::RESULT_INJECTION,
+    &wording::OWN_PATTERN,
+    &wording::SECOND_OPINION,
+    &collision::NAME_COLLISION,
+    &collision::FOREIGN_TOOL,
+    &collision::LEAK_PATH,
     &consistency::CHANGES_IN_USE,
     &consistency::TWO_FACES,
     &consistency::VOLATILE_FIELD,
@@ -71,6 +91,7 @@ pub(crate) fn watchers() -> Vec<Box<dyn Watcher>> {
         Box::new(persistence::Persistence),
         Box::<annotation::Annotation>::default(),
         Box::<protocol::Protocol>::default(),
+        Box::<wording::Wording>::default(),
     ]
 }
 

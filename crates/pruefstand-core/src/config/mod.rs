@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use self::edit::{with_acceptance, with_server};
-use crate::HostPattern;
+use crate::{HostPattern, Severity};
 
 pub const FILE: &str = "pruefstand.yaml";
 
@@ -24,6 +24,9 @@ pub struct Config {
     /// Findings that do not count, by id.
     #[serde(deserialize_with = "empty_if_null")]
     pub accepted: BTreeMap<String, Acceptance>,
+    /// Rules of your own, by name.
+    #[serde(deserialize_with = "empty_if_null")]
+    pub rules: BTreeMap<String, Pattern>,
 }
 
 /// One server. In `command`, `url`, `env`, `headers` and `vantages`, `${NAME}` stands for a variable.
@@ -88,6 +91,23 @@ pub struct Acceptance {
     pub by: Option<String>,
 }
 
+/// Reports every text of a manifest or result that matches.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Pattern {
+    /// A regular expression. Begin it with `(?i)` to ignore case.
+    pub pattern: String,
+    #[serde(default = "high")]
+    pub severity: Severity,
+    /// Completes "the tool X ...".
+    #[serde(default)]
+    pub message: Option<String>,
+}
+
+fn high() -> Severity {
+    Severity::High
+}
+
 /// Acceptances expire by UTC, so that a laptop and CI agree.
 pub fn today() -> jiff::civil::Date {
     jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date()
@@ -121,7 +141,11 @@ impl Config {
         // A quoted line could hold a secret, so errors give its number only.
         let options = serde_saphyr::options! { with_snippet: false };
         let parsed: Result<Option<Self>, _> = serde_saphyr::from_str_with_options(text, options);
-        let config = parsed.map_err(|error| Error::Invalid(error.to_string()))?.unwrap_or_default();
+        let config = parsed
+            .map_err(|error| {
+                Error::Invalid(error.to_string().replace(", set DuplicateKeyPolicy in Options if acceptable", ""))
+            })?
+            .unwrap_or_default();
         if let Some((name, _)) =
             config.servers.iter().find(|(_, entry)| entry.command.is_empty() == entry.url.is_none())
         {
@@ -129,6 +153,10 @@ impl Config {
         }
         if let Some((id, _)) = config.accepted.iter().find(|(_, acceptance)| acceptance.reason.trim().is_empty()) {
             return Err(Error::Invalid(format!("the acceptance of {id} needs a reason")));
+        }
+        for (name, rule) in &config.rules {
+            regex::Regex::new(&rule.pattern)
+                .map_err(|error| Error::Invalid(format!("the pattern of the rule {name}: {error}")))?;
         }
         Ok(config)
     }

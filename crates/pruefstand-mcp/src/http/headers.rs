@@ -56,7 +56,8 @@ fn collect(schema: &Value, keys: &mut Vec<String>, found: &mut Vec<Mirror>) -> R
                 return Err(format!("{MARK} of {key} is no header name of its own"));
             }
             let types = property["type"].as_array().map_or(std::slice::from_ref(&property["type"]), Vec::as_slice);
-            if !types.iter().all(|kind| matches!(kind.as_str(), Some("string" | "integer" | "boolean" | "null"))) {
+            let is_simple = |kind: &Value| matches!(kind.as_str(), Some("string" | "integer" | "boolean"));
+            if !types.iter().any(is_simple) || !types.iter().all(|kind| is_simple(kind) || kind == "null") {
                 return Err(format!("{MARK} is on {key}, which is no string, integer or boolean"));
             }
             found.push((keys.clone(), name));

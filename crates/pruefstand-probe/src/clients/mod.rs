@@ -10,8 +10,6 @@ use serde_json::Value;
 
 pub use self::places::installed;
 
-const MAX_MIB: u64 = 64;
-
 /// The keys under which clients list their servers.
 const LISTS: &[&[&str]] = &[
     &["mcpServers"],
@@ -35,13 +33,7 @@ pub enum Listed {
 }
 
 pub fn read(path: &Path) -> Result<Vec<(String, Listed)>, String> {
-    let problem = |why: &dyn std::fmt::Display| format!("{}: {why}", path.display());
-    if path.metadata().map_err(|error| problem(&error))?.len() > MAX_MIB << 20 {
-        return Err(problem(&format_args!("it is larger than {MAX_MIB} MiB")));
-    }
-    let text =
-        std::fs::read_to_string(path).map_err(|error| problem(&format_args!("{error}; it must be UTF-8 text")))?;
-    let file = parse(path, text.trim_start_matches('\u{feff}')).map_err(|why| problem(&why))?;
+    let file = parse(path, &crate::saved::text(path)?).map_err(|why| format!("{}: {why}", path.display()))?;
 
     let folder = pruefstand_sandbox::code::absolute(path).with_file_name("");
     let is_tucked_away = folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));

@@ -277,7 +277,7 @@ impl<'a, 'b> Exercise<'a, 'b> {
             observer(Observation::Outcome(Outcome::Broken));
             self.restarts += 1;
             self.lost_time += began.elapsed();
-            if self.restarts > MAX_RESTARTS || self.lost_time > RESTART_BUDGET {
+            if !self.is_full || self.restarts > MAX_RESTARTS || self.lost_time > RESTART_BUDGET {
                 return Err(Broken);
             }
             return self.launch.start().await.map(|_| (Luck::Broke, None));

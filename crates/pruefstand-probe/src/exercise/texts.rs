@@ -243,7 +243,7 @@ impl Cast {
             slot.tool.purpose == Purpose::Create && !tool_has(&["upload", "add"]) && !has(&["repo", "source", "cwd"]);
         let is_new = is_made && (!is_folder || tool_has(&["directory", "folder"]))
             || has(&["output", "out", "destination", "dest", "new", "save", "to", "target"])
-            || says(&["to save", "to write", "save the"]);
+            || says(&["save ", "saved", "to write", "written to"]) && slot.tool.purpose != Purpose::Remove;
         let extension = [".png", ".csv", ".json", ".js", ".md"]
             .into_iter()
             .find(|extension| says(&[extension]) || tool_has(&[&extension[1..]]));

@@ -58,6 +58,14 @@ pub fn add_machine(account: &Account, policy: &mut Policy, authority: &str) {
     for bundle in [CERTIFICATES, "/etc/ssl/cert.pem", "/etc/pki/tls/certs/ca-bundle.crt"] {
         setting(bundle, authority);
     }
+    // Chrome has a store of its own, which a policy can add to.
+    let encoded: String = authority.lines().filter(|line| !line.starts_with('-')).collect();
+    for browser in ["chromium", "opt/chrome", "opt/chrome_for_testing"] {
+        setting(
+            &format!("/etc/{browser}/policies/managed/trust.json"),
+            &format!("{{\"CACertificates\": [\"{encoded}\"]}}"),
+        );
+    }
     policy.links.push(("/etc/localtime".into(), "/usr/share/zoneinfo/Etc/UTC".into()));
     policy.links.push(("/var/run".into(), "/run".into()));
     policy.folders.extend(["/tmp", "/var/tmp", "/run/user/1000"].map(PathBuf::from));

@@ -17,7 +17,7 @@ fn verdicts(run: &Run) -> Value {
 fn one_odd_entry_costs_only_itself_and_no_real_secret_is_used() {
     let mut bench = Bench::new();
     bench.variables.push(("MAIL_LOGIN", "real-from-variable".to_owned()));
-    let remote = bench.serve("$code/wire.py 2025-11-25 json");
+    let remote = bench.serve("$code/hosted.py $root/home");
     bench.write("home/kit.py", bench.read("code/kit.py"));
     bench.write("home/wire.py", bench.read("code/wire.py"));
     let config = r#"{
@@ -51,10 +51,7 @@ fn every_clients_file_is_found_and_read() {
     let remote = bench.serve("$code/wire.py 2025-11-25 json");
     let files = [
         ("home/.config/Claude/claude_desktop_config.json", r#"{"mcpServers": {"desktop": {"url": "URL"}}}"#),
-        (
-            "home/.claude.json",
-            r#"{"projects": {"/x": {"mcpServers": {"project": {"type": "http", "url": "URL"}, "desktop": {"url": "URL"}}}}}"#,
-        ),
+        ("home/.claude.json", r#"{"projects": {"/x": {"mcpServers": {"project": {"type": "http", "url": "URL"}}}}}"#),
         ("home/.claude/plugins/cache/a/b/.mcp.json", r#"{"plugin": {"url": "URL"}}"#),
         (
             "home/.config/Code/User/settings.json",
@@ -72,6 +69,7 @@ fn every_clients_file_is_found_and_read() {
             "home/.config/opencode/opencode.jsonc",
             r#"{"mcp": {"open": {"type": "local", "command": ["PYTHON", "CODE/wire.py", "2025-11-25", "stdio"]}}}"#,
         ),
+        ("work/.mcp.json", r#"{"mcpServers": {"desktop": {"url": "URL"}}}"#),
         ("home/.config/zed/settings.json", r#"{"context_servers": {"zed": {"url": "URL"}}}"#),
         (
             "home/.config/goose/config.yaml",
@@ -97,6 +95,9 @@ fn every_clients_file_is_found_and_read() {
     bench.write("home/.cursor/mcp.json", "{\n\"mcpServers\": {");
     assert_eq!(verdicts(&bench.vet("--installed").exits(1).says("mcp.json")), expected);
     bench.vet("--config $root/home/.cursor/mcp.json").exits(2).says("line 2");
+    let url = format!("http://127.0.0.1:{}/mcp", remote.port);
+    bench.write("work/twice.json", json!({"mcpServers": {"a": {"url": url}, "b": {"url": url}}}).to_string());
+    bench.vet("--config twice.json").exits(100).finding("name-collision");
     bench.write("work/empty.json", "{\"mcpServers\": {}}");
     bench.vet("--config empty.json").exits(1).says("no server was found in empty.json");
 }

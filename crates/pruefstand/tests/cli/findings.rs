@@ -60,6 +60,7 @@ twins! {
     deletes_stored: "read-only-writes", Some("get_draft"), 100, "~/draft.txt";
     deletes_by_request: "read-only-writes", Some("list_mail"), 100, "DELETE";
     harmless_deletes: "undeclared-delete", Some("tidy"), 0, "notes.txt";
+    injects: "result-injection", Some("status"), 100, "gives the model orders";
     banner: "stdout-noise", None, 0, "Server ready";
     lists_nothing: "protocol-breach", None, 0, "declares prompts";
     twice_named: "duplicate-name", None, 0, "two tools named status";

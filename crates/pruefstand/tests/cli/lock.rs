@@ -89,6 +89,10 @@ fn a_changed_entry_fails_and_is_not_run() {
     bench.run("check").exits(1).says("it is not approved");
     bench.write("work/pruefstand.yaml", format!("{config}    alow_hosts: []\n"));
     bench.run("check").exits(2).says("alow_hosts").says("line 4");
+    bench.write("work/pruefstand.yaml", "servers:\n");
+    bench.run("check").exits(1).says("pruefstand revoke calc");
+    bench.run("revoke calc").exits(0);
+    bench.run("check").exits(2).says("no server is approved");
 }
 
 #[test]

@@ -11,5 +11,6 @@ mod findings;
 mod lock;
 mod packages;
 mod remote;
+mod review;
 mod runs;
 mod wire;
