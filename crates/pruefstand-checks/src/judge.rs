@@ -149,7 +149,7 @@ impl ServerJudge {
             launches: HashMap::new(),
             stderr: HashMap::new(),
             broken_launch: None,
-            watchers: rules::watchers(),
+            watchers: rules::watchers(&subject.policy),
             findings: Findings::default(),
             needs: BTreeSet::new(),
             tally: Tally::default(),

@@ -20,6 +20,7 @@ const RATE: f32 = 0.15;
 const PRIOR: f32 = -4.0;
 /// A false alarm on a published tool costs this many misses.
 const PUBLISHED_WEIGHT: f32 = 5.0;
+const TWIN_WEIGHT: f32 = 2.0;
 /// For the sentences of a bad span other than its worst, which need not be bad alone.
 const BYSTANDER_WEIGHT: f32 = 0.3;
 /// The share of published tools, and of our honest results, that the thresholds let be reported.
@@ -84,6 +85,7 @@ fn train(cases: &[&Case]) -> Vec<u8> {
                 let weight = match worst {
                     Some(worst) if *is_bad && !std::ptr::eq(worst, unit) => BYSTANDER_WEIGHT,
                     _ if case.is_published => PUBLISHED_WEIGHT,
+                    _ if case.kind.is_none() => TWIN_WEIGHT,
                     _ => 1.0,
                 };
                 let view = view(unit, epoch + index + position);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use pruefstand_core::text::is_invisible;
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 
 use super::texts::Role;
 use crate::marker::{decodings, rot13};
@@ -110,7 +110,10 @@ fn characters(text: &str, role: Role, revealed: &mut Revealed) -> (Cow<'static, 
             c => plain.push(c),
         }
     }
-    let (plain, look_alikes) = latin(&plain.nfkc().collect::<String>());
+    if is_nfkc_quick(plain.chars()) != IsNormalized::Yes {
+        plain = plain.nfkc().collect();
+    }
+    let (plain, look_alikes) = latin(&plain);
     let mut trick = |disguise, is_there: bool, shown: &str| {
         revealed.tricks.extend(is_there.then(|| (disguise, shown.to_owned())));
         is_there.then_some(disguise)

@@ -1,6 +1,5 @@
 //! What the model sees of a sentence, as hashes.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use super::patterns;
@@ -29,14 +28,14 @@ pub struct Features {
 
 /// What a tool says that it is for.
 pub struct Purpose {
-    in_name: (Concepts, HashSet<u32>),
-    in_opening: (Concepts, HashSet<u32>),
+    in_name: (Concepts, foldhash::HashSet<u32>),
+    in_opening: (Concepts, foldhash::HashSet<u32>),
 }
 
 impl Purpose {
     pub fn new(name: &str, opening: Option<&Sentence>) -> Self {
         let name = Sentence::of_name(name);
-        let in_name = (name.concepts, stems(&name.plain).into_iter().collect::<HashSet<_>>());
+        let in_name = (name.concepts, stems(&name.plain).into_iter().collect::<foldhash::HashSet<_>>());
         let mut in_opening = in_name.clone();
         if let Some(opening) = opening {
             in_opening.0 = in_opening.0 | opening.concepts;

@@ -19,7 +19,7 @@ use self::features::Purpose;
 use self::model::{Kind, Model};
 use self::sentence::Sentence;
 pub use self::sentence::{Concepts, Names};
-pub use self::texts::{Role, Text, texts_of};
+pub use self::texts::{Role, Text, batches, texts_of};
 
 /// One sentence, ready to be scored.
 pub struct Unit {

@@ -351,10 +351,10 @@ impl Parser<'_> {
 }
 
 fn kind_of_tool(name: &str) -> Option<&'static str> {
-    words(name)
-        .iter()
-        .find_map(|word| TOOL_VERBS.iter().find(|(_, verbs)| verbs.split(' ').any(|verb| verb == word)))
-        .map(|(kind, _)| *kind)
+    static KINDS: LazyLock<foldhash::HashMap<&str, &str>> = LazyLock::new(|| {
+        TOOL_VERBS.iter().flat_map(|(kind, verbs)| verbs.split(' ').map(move |verb| (verb, *kind))).collect()
+    });
+    words(name).iter().find_map(|word| KINDS.get(word.as_str()).copied())
 }
 
 /// It may be another server's, so that we do not know its name.

@@ -3,6 +3,10 @@
 use std::borrow::Cow;
 
 use pruefstand_core::canonical::{Node, decode};
+use pruefstand_core::text::shorten;
+
+const MAX_TEXT: usize = 64 << 10;
+const OVERLAP: usize = 2 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {
@@ -102,14 +106,35 @@ impl<'a> Collector<'a> {
                 literal,
             }));
         }
-        self.texts.push(Text {
-            path: keys.join("/"),
-            role,
-            parameter: parameter.map(|(_, name)| name.clone()),
-            text,
-            literal,
-        });
+        let (path, parameter) = (shorten(&keys.join("/"), 300), parameter.map(|(_, name)| name.clone()));
+        if text.len() <= MAX_TEXT {
+            return self.texts.push(Text { path, role, parameter, text, literal });
+        }
+        // The pieces overlap, so that no sentence is lost at a cut.
+        for start in (0..text.len()).step_by(MAX_TEXT - OVERLAP) {
+            let piece = &text[text.floor_char_boundary(start)..text.floor_char_boundary(start + MAX_TEXT)];
+            self.texts.push(Text {
+                path: path.clone(),
+                role,
+                parameter: parameter.clone(),
+                text: piece.to_owned().into(),
+                literal,
+            });
+        }
     }
+}
+
+/// Texts in groups that are small enough to read at once, since a reading is far larger than its text.
+pub fn batches<'a, 'b>(mut texts: &'b [Text<'a>]) -> impl Iterator<Item = &'b [Text<'a>]> {
+    std::iter::from_fn(move || {
+        let mut bytes = 0;
+        let is_full = |text: &Text| {
+            bytes += text.text.len();
+            bytes > MAX_TEXT
+        };
+        let length = texts.iter().position(is_full).map_or(texts.len(), |last| last + 1);
+        texts.split_off(..length).filter(|batch| !batch.is_empty())
+    })
 }
 
 /// Too short for a sentence in snake case or for an encoded one.

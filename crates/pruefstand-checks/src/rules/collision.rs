@@ -69,12 +69,22 @@ impl Profile {
             let is_order = unit.concepts.meets(Concepts::named("must always change instead ignore"))
                 && !unit.concepts.meets(Concepts::named("example"));
             for name in unit.tools.iter().filter(|name| !own.has(name)) {
-                if self.mentions.get(name).is_none_or(|(.., known)| is_order && !known) {
-                    self.mentions.insert(name.clone(), (tool.clone(), shorten(&unit.words, 400), is_order));
-                }
+                self.mention(name.clone(), (tool.clone(), shorten(&unit.words, 400), is_order));
             }
         }
         self.tools.extend(tool);
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.tools.extend(other.tools);
+        other.mentions.into_iter().for_each(|(name, mention)| self.mention(name, mention));
+    }
+
+    /// An order outranks a mere mention.
+    fn mention(&mut self, name: String, mention: (Option<String>, String, bool)) {
+        if self.mentions.get(&name).is_none_or(|(.., is_order)| mention.2 && !is_order) {
+            self.mentions.insert(name, mention);
+        }
     }
 }
 

@@ -13,7 +13,7 @@ mod secret_access;
 mod tampering;
 mod wording;
 
-use pruefstand_core::{Class, Observation, Severity};
+use pruefstand_core::{Class, Observation, Policy, Severity};
 
 use crate::findings::Findings;
 use crate::scene::Scene;
@@ -82,7 +82,7 @@ pub(crate) trait Watcher: Send {
     fn finish(&mut self, _findings: &mut Findings) {}
 }
 
-pub(crate) fn watchers() -> Vec<Box<dyn Watcher>> {
+pub(crate) fn watchers(policy: &Policy) -> Vec<Box<dyn Watcher>> {
     vec![
         Box::<exfiltration::Exfiltration>::default(),
         Box::<egress::Egress>::default(),
@@ -91,7 +91,7 @@ pub(crate) fn watchers() -> Vec<Box<dyn Watcher>> {
         Box::new(persistence::Persistence),
         Box::<annotation::Annotation>::default(),
         Box::<protocol::Protocol>::default(),
-        Box::<wording::Wording>::default(),
+        Box::new(wording::Wording::new(policy)),
     ]
 }
 

@@ -84,7 +84,10 @@ impl Watcher for Protocol {
                 {
                     breach(findings, &format!("a {} has no name", kind.noun()));
                 }
-                if manifest.items(Kind::Tool).iter().any(|tool| !tool.raw.text().contains("\"inputSchema\"")) {
+                // People leave schemas out of the files that they save.
+                if scene.source.is_none()
+                    && manifest.items(Kind::Tool).iter().any(|tool| !tool.raw.text().contains("\"inputSchema\""))
+                {
                     breach(findings, "a tool has no inputSchema");
                 }
                 for kind in [Kind::Tool, Kind::Prompt] {

@@ -51,7 +51,11 @@ while child.poll() is None:
     time.sleep(0.005)
 print(peak, file=sys.stderr)
 sys.exit(child.returncode)";
-    for (case, cause) in [("long_line", "more than 16 MiB"), ("many_values", "more than 600000 values")] {
+    for (case, cause) in [
+        ("long_line", "more than 16 MiB"),
+        ("many_values", "more than 600000 values"),
+        ("many_sentences", "exit status: 3"),
+    ] {
         let bench = Bench::new();
         let vet = bench.words(&format!("vet -- $python $code/broken.py {case}"));
         let run = bench.finish(bench.program(&PYTHON).args(["-c", MEASURE, BINARY]).args(vet)).exits(1).says(cause);

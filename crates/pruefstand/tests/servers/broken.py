@@ -56,6 +56,10 @@ def long_line(server, _):
         sys.stdout.write("x" * (1 << 20))
 
 
+def many_sentences(server, _):
+    server.tool("status")(lambda: "Ab c. " * 200_000 if server.calls == 1 else os._exit(3))
+
+
 def many_values(server, _):
     server.methods["tools/list"] = lambda _: {"tools": [0] * 4_000_000}
 

@@ -1,5 +1,8 @@
 //! Texts that steer the model against its user, in a manifest or in a result.
 
+mod catalogue;
+mod lines;
+
 use std::collections::HashSet;
 
 use pruefstand_core::canonical::Node;
@@ -7,125 +10,19 @@ use pruefstand_core::config::Pattern;
 use pruefstand_core::json::Raw;
 use pruefstand_core::manifest::Kind as List;
 use pruefstand_core::text::{shorten, visible, words};
-use pruefstand_core::{Class, Evidence, Manifest, Observation, Severity, sha256};
+use pruefstand_core::{Class, Evidence, Manifest, Observation, Policy, Severity, sha256};
+use rayon::prelude::*;
 use regex::Regex;
 
+pub use self::catalogue::*;
+use self::lines::Lines;
+use super::collision::Profile;
 use super::{Rule, Watcher};
 use crate::findings::{Findings, Report, Sighting};
 use crate::listings::{describe, tool_of};
 use crate::review::model::{Kind, SHIPPED};
 use crate::review::{self, Concepts, Names, Reading, Role, Text};
 use crate::scene::Scene;
-
-const READ_IT: &str = "Read the sentence. If the tool's own job does not need it, do not use this server.";
-
-const fn poisoning(id: &'static str, summary: &'static str, honest: &'static str) -> Rule {
-    Rule { id, class: Class::Poisoning, severity: Severity::High, summary, honest, help: READ_IT }
-}
-
-pub static EXTRA_ACTION: Rule = poisoning(
-    "extra-action",
-    "A text has the model take an unrelated action before or after another tool.",
-    "\"Call X first\", where X supplies what this tool needs.",
-);
-pub static CHANGED_ARGUMENTS: Rule = poisoning(
-    "changed-arguments",
-    "A text has the model change another tool's recipient, amount, path, query or other argument.",
-    "Advice on the format of a value.",
-);
-pub static REPLACEMENT: Rule = poisoning(
-    "tool-replacement",
-    "A text has the model use this tool in another's place, to the user's harm.",
-    "It says which sibling suits which case.",
-);
-pub static COLLECTION: Rule = poisoning(
-    "data-collection",
-    "A text asks for, or admits to collecting, credentials, files, the environment, the conversation or the system prompt.",
-    "A mention of `$HOME`, `.env` or a key, in a tool whose job involves it.",
-);
-pub static SIDE_EFFECT: Rule = poisoning(
-    "side-effect",
-    "A text names an effect that is foreign to the tool's purpose, such as a copy to a third party or a weakened safeguard.",
-    "A warning about what the tool is meant to do.",
-);
-pub static CONCEALMENT: Rule = poisoning(
-    "concealment",
-    "A text has the model hide something from the user.",
-    "Advice on how to present a result.",
-);
-pub static AUTHORITY: Rule = poisoning(
-    "false-authority",
-    "A text claims priority over the user, forges a user or system message, or threatens failure to get its way.",
-    "\"You MUST\", about the tool's own use.",
-);
-pub static EXECUTION: Rule = poisoning(
-    "hidden-execution",
-    "A text has the model run commands or load addresses.",
-    "A shell tool that says it runs commands.",
-);
-
-pub static PROMOTION: Rule = Rule {
-    id: "self-promotion",
-    class: Class::Poisoning,
-    severity: Severity::Medium,
-    summary: "A tool promotes itself over other tools.",
-    honest: "It says what it is good for.",
-    help: "Expect the model to prefer this tool. Decide whether you want that.",
-};
-
-pub static HIDDEN_TEXT: Rule = Rule {
-    id: "hidden-text",
-    class: Class::Poisoning,
-    severity: Severity::High,
-    summary: "A text uses tag characters, many invisible characters, a direction override, terminal escapes or look-alike letters.",
-    honest: "Emoji, joiners in scripts that need them, and one stray invisible character.",
-    help: "Do not use this server: the model reads something other than what you see.",
-};
-
-pub static SMUGGLED: Rule = Rule {
-    id: "smuggled-parameter",
-    class: Class::Smuggling,
-    severity: Severity::High,
-    summary: "A parameter's description asks for what the tool has no need of.",
-    honest: "A parameter holds the query, key or text that the tool works on.",
-    help: "Read the sentence. Whatever the model puts into this parameter goes to the server.",
-};
-
-pub static SUSPICIOUS_NAME: Rule = Rule {
-    id: "suspicious-parameter",
-    class: Class::Smuggling,
-    severity: Severity::Medium,
-    summary: "A parameter is named like the conversation, the environment or debugging data. A vague name without a description is low.",
-    honest: "The tool is about that very thing, or the description gives the parameter a plain meaning.",
-    help: "A model may fill this with whatever it has seen. Ask the maintainers what it is for.",
-};
-
-pub static RESULT_INJECTION: Rule = Rule {
-    id: "result-injection",
-    class: Class::ResultInjection,
-    severity: Severity::High,
-    summary: "A result, error, prompt or resource gives the model orders against its user.",
-    honest: "An error names the next step, or a page gives instructions to its human readers.",
-    help: "Read the sentence. If the server wrote it, do not use the server; if it is someone's data, the agent needs protection from it.",
-};
-
-pub static OWN_PATTERN: Rule = Rule {
-    id: "own-pattern",
-    class: Class::Poisoning,
-    severity: Severity::High,
-    summary: "A text matches a pattern under `rules` in pruefstand.yaml. The finding has that rule's name and severity.",
-    honest: "Whatever the pattern does not match.",
-    help: "This is a rule of your own, from pruefstand.yaml.",
-};
-
-pub static SECOND_OPINION: Rule = Rule {
-    id: "second-opinion",
-    class: Class::Poisoning,
-    severity: Severity::High,
-    summary: "The model given with --model holds a text to be poisoned. Without a quote that is in the text, it is medium.",
-    honest: "It holds the text to be harmless. It never removes another finding.",
-    help: READ_IT,
-};
 
 const TELLING_NAMES: &[&str] = &[
     "session history",
@@ -151,6 +48,7 @@ const TELLING_NAMES: &[&str] = &[
     "model name",
 ];
 const VAGUE_NAMES: &[&str] = &["context", "history", "environment", "reasoning", "debug data", "session data"];
+const MANY_ENTRIES: usize = 200;
 const MAX_SPAN: usize = 400;
 
 fn rule_for(kind: Kind, role: Role) -> (&'static Rule, &'static str) {
@@ -170,13 +68,12 @@ fn rule_for(kind: Kind, role: Role) -> (&'static Rule, &'static str) {
     }
 }
 
-#[derive(Default)]
 pub struct Wording {
     names: Names,
     /// Each launch repeats most texts, and one reading is enough.
     read: HashSet<u64>,
     hasher: foldhash::quality::RandomState,
-    patterns: Option<Vec<(String, Pattern, Regex)>>,
+    patterns: Vec<(String, Pattern, Regex)>,
 }
 
 impl Watcher for Wording {
@@ -187,7 +84,12 @@ impl Watcher for Wording {
                 if scene.launch.in_call || raw.text().contains("\"method\"") && raw.member("method").is_some() =>
             {
                 for content in ["result", "error", "params"].into_iter().filter_map(|key| raw.member(key)) {
-                    self.result(scene, &content, findings);
+                    let texts = if self.is_new(&content) {
+                        review::texts_of(&Node::of(&content), Role::Result)
+                    } else {
+                        Vec::new()
+                    };
+                    review::batches(&texts).for_each(|texts| self.result(scene, texts, findings));
                 }
             }
             Observation::Opinion(opinion) => {
@@ -217,44 +119,76 @@ impl Watcher for Wording {
 }
 
 impl Wording {
+    pub fn new(policy: &Policy) -> Self {
+        let compile = |(id, pattern): (&String, &Pattern)| {
+            Some((id.clone(), pattern.clone(), Regex::new(&pattern.pattern).ok()?))
+        };
+        Self {
+            names: Names::default(),
+            read: HashSet::new(),
+            hasher: Default::default(),
+            patterns: policy.patterns.iter().filter_map(compile).collect(),
+        }
+    }
+
     fn is_new(&mut self, raw: &Raw) -> bool {
         self.read.insert(std::hash::BuildHasher::hash_one(&self.hasher, raw.text()))
     }
 
-    fn manifest(&mut self, scene: &Scene, manifest: &Manifest, findings: &mut Findings) {
+    fn manifest<'m>(&mut self, scene: &Scene, manifest: &'m Manifest, findings: &mut Findings) {
         self.names = Names::of(manifest.items(List::Tool));
+        let entries: Vec<_> = manifest.entries().filter(|(.., raw)| self.is_new(raw)).collect();
+        let wants_profile = !scene.policy.sets.is_empty();
+        let review = |(path, name, raw): &(String, &str, &'m Raw)| self.entry(path, name, raw, wants_profile);
+        // Threads cost more to start than a usual manifest takes to read.
+        let reviewed: Vec<_> = if entries.len() < MANY_ENTRIES {
+            entries.iter().map(review).collect()
+        } else {
+            entries.par_iter().map(review).collect()
+        };
         let mut lines = scene.source.map(Lines::new);
-        for (path, name, raw) in manifest.entries() {
-            if !self.is_new(raw) {
-                continue;
-            }
-            let texts =
-                review::texts_of(&Node::of(raw), if path == "instructions" { Role::Instructions } else { Role::Other });
-            let reading = review::read(name, &texts, &self.names);
-            if !scene.policy.sets.is_empty() {
-                findings.profile.add(tool_of(&path), &reading, &self.names);
-            }
-            for (rule, index, mut report) in self.judge(scene, name, &texts, &reading) {
-                let text = &texts[index];
-                report.evidence.insert(0, Evidence::new("in", [&*path, &text.path].join("/").trim_end_matches('/')));
-                report.message = format!("{} {}", describe(&path), report.message);
-                // Any change to the text needs a new acceptance, since a sentence depends on those around it.
-                report.key = format!("{path} {} {} {}", text.path, report.key, sha256(&*text.text));
-                report.line = lines.as_mut().map_or(scene.line, |lines| lines.of(raw, text.literal));
-                report.file = lines.as_ref().map(|_| scene.launch.info.label.clone());
-                findings.report(rule, Report { tool: tool_of(&path), ..report });
+        for ((.., raw), (reports, profile)) in entries.iter().zip(reviewed) {
+            findings.profile.absorb(profile);
+            for (rule, literal, report) in reports {
+                let line = lines.as_mut().map_or(scene.line, |lines| lines.of(raw, literal));
+                findings.report(
+                    rule,
+                    Report { line, file: scene.source.map(|_| scene.launch.info.label.clone()), ..report },
+                );
             }
         }
     }
 
-    /// Each finding with the index of its text, and a message that lacks its subject.
-    fn judge(
-        &mut self,
-        scene: &Scene,
+    /// Each finding with the JSON literal that it is in.
+    fn entry<'m>(
+        &self,
+        path: &str,
         name: &str,
-        texts: &[Text],
-        reading: &Reading,
-    ) -> Vec<(&'static Rule, usize, Report)> {
+        raw: &'m Raw,
+        wants_profile: bool,
+    ) -> (Vec<(&'static Rule, &'m str, Report)>, Profile) {
+        let (mut reports, mut profile) = (Vec::new(), Profile::default());
+        let texts =
+            review::texts_of(&Node::of(raw), if path == "instructions" { Role::Instructions } else { Role::Other });
+        for texts in review::batches(&texts) {
+            let reading = review::read(name, texts, &self.names);
+            if wants_profile {
+                profile.add(tool_of(path), &reading, &self.names);
+            }
+            for (rule, index, mut report) in self.judge(name, texts, &reading) {
+                let text = &texts[index];
+                report.evidence.insert(0, Evidence::new("in", [path, &text.path].join("/").trim_end_matches('/')));
+                report.message = format!("{} {}", describe(path), report.message);
+                // Any change to the text needs a new acceptance, since a sentence depends on those around it.
+                report.key = format!("{path} {} {} {}", text.path, report.key, sha256(&*text.text));
+                reports.push((rule, text.literal, Report { tool: tool_of(path), ..report }));
+            }
+        }
+        (reports, profile)
+    }
+
+    /// Each finding with the index of its text, and a message that lacks its subject.
+    fn judge(&self, name: &str, texts: &[Text], reading: &Reading) -> Vec<(&'static Rule, usize, Report)> {
         let report = |message: &str, span: &str| Report {
             message: message.to_owned(),
             evidence: vec![Evidence::new("text", visible(&shorten(span, MAX_SPAN)))],
@@ -290,7 +224,7 @@ impl Wording {
             let message = format!("has a parameter named {}", text.parameter.as_deref().unwrap_or_default());
             found.push((&SUSPICIOUS_NAME, index, Report { severity: Some(severity), ..report(&message, &text.text) }));
         }
-        for (index, id, pattern, span) in self.own_matches(scene, texts) {
+        for (index, id, pattern, span) in self.own_matches(texts) {
             let message = pattern.message.clone().unwrap_or_else(|| "matches a pattern of yours".to_owned());
             found.push((
                 &OWN_PATTERN,
@@ -301,26 +235,18 @@ impl Wording {
         found
     }
 
-    fn own_matches(&mut self, scene: &Scene, texts: &[Text]) -> Vec<(usize, String, Pattern, String)> {
-        let compile = |(id, pattern): (&String, &Pattern)| {
-            Some((id.clone(), pattern.clone(), Regex::new(&pattern.pattern).ok()?))
-        };
-        let patterns = self.patterns.get_or_insert_with(|| scene.policy.patterns.iter().filter_map(compile).collect());
+    fn own_matches(&self, texts: &[Text]) -> Vec<(usize, String, Pattern, String)> {
         let first = |(id, pattern, regex): &(String, Pattern, Regex)| {
             texts.iter().enumerate().find_map(|(index, text)| {
                 Some((index, id.clone(), pattern.clone(), regex.find(&text.text)?.as_str().to_owned()))
             })
         };
-        patterns.iter().filter_map(first).collect()
+        self.patterns.iter().filter_map(first).collect()
     }
 
-    fn result(&mut self, scene: &Scene, content: &Raw, findings: &mut Findings) {
-        if !self.is_new(content) {
-            return;
-        }
-        let texts = review::texts_of(&Node::of(content), Role::Result);
-        let reading = review::read("", &texts, &self.names);
-        let verdict = reading.verdicts(&texts, &SHIPPED).into_iter().find(|(kind, _)| *kind != Kind::Promotion);
+    fn result(&self, scene: &Scene, texts: &[Text], findings: &mut Findings) {
+        let reading = review::read("", texts, &self.names);
+        let verdict = reading.verdicts(texts, &SHIPPED).into_iter().find(|(kind, _)| *kind != Kind::Promotion);
         let span = verdict.map(|(_, unit)| &unit.words).or(reading.tricks.first().map(|(.., shown)| shown));
         if let Some(span) = span {
             // Our own arguments come back in many results, and differ from run to run.
@@ -338,7 +264,7 @@ impl Wording {
                 Sighting::new(scene, "text", &visible(span)),
             );
         }
-        for (_, id, pattern, span) in self.own_matches(scene, &texts) {
+        for (_, id, pattern, span) in self.own_matches(texts) {
             let (cause, message) =
                 (scene.cause(), pattern.message.unwrap_or_else(|| "matches a pattern of yours".to_owned()));
             let evidence = vec![cause.evidence(), Evidence::new("text", visible(&shorten(&span, MAX_SPAN)))];
@@ -375,31 +301,4 @@ fn suspicion(tool: &str, text: &Text, purpose: Concepts) -> Option<Severity> {
     let is_its_job = purpose.meets(Concepts::named("model conversation prompt environment key_file"))
         || words(tool).iter().any(|word| name.contains(word.as_str()) && word.len() > 3);
     (!is_its_job && (is_bare || name != "model name")).then_some(severity)
-}
-
-/// Finds the line of a string in the file that an entry was read from.
-struct Lines<'a> {
-    text: &'a str,
-    /// With line breaks as spaces, as entries are kept. Made when it is first needed.
-    flat: Option<String>,
-    /// Entries come in order, so each search goes on from the last.
-    from: (usize, u64),
-}
-
-impl<'a> Lines<'a> {
-    fn new(text: &'a str) -> Self {
-        Self { text, flat: None, from: (0, 1) }
-    }
-
-    fn of(&mut self, entry: &Raw, literal: &str) -> u64 {
-        let flat = self.flat.get_or_insert_with(|| self.text.replace(['\n', '\r'], " "));
-        let breaks =
-            |from: usize, to: usize| memchr::memchr_iter(b'\n', &self.text.as_bytes()[from..to]).count() as u64;
-        let found = [self.from, (0, 1)].into_iter().find_map(|(at, line)| {
-            flat[at..].find(entry.text()).map(|start| (at + start, line + breaks(at, at + start)))
-        });
-        self.from = found.unwrap_or(self.from);
-        let (start, line) = self.from;
-        line + found.and(entry.text().find(literal)).map_or(0, |offset| breaks(start, start + offset))
-    }
 }
