@@ -65,12 +65,12 @@ fn any_change_fails_and_order_does_not() {
 #[test]
 fn the_offered_command_approves_the_change() {
     let bench = approved();
-    let run = check_with(&bench, "Adds", r"Sums\u202e").exits(100);
-    bench.run("report").exits(100).says("[-Adds-]{+Sums<U+202E>+}");
+    let run = check_with(&bench, "Adds", r"Sums\u200e").exits(100);
+    bench.run("report").exits(100).says("[-Adds-]{+Sums<U+200E>+}");
     let again = bench.finish(bench.program("sh").args(["-c", run.server()["approve"].as_str().unwrap()]));
     again.exits(0).says("info[manifest-changed]");
     bench.run("check").exits(0);
-    assert!(bench.read("work/pruefstand.lock").contains(r"Sums\u202e"));
+    assert!(bench.read("work/pruefstand.lock").contains(r"Sums\u200e"));
 }
 
 #[test]
