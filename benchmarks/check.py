@@ -46,6 +46,7 @@ def fleet(folder: Path, name: str, command: list[str], bare_command: list[str]) 
     lock = json.loads((folder / "pruefstand.lock").read_text())
     lock["servers"] = {f"s{number}": lock["servers"]["s0"] for number in range(20)}
     (folder / "pruefstand.lock").write_text(json.dumps(lock))
+    (folder / "pruefstand.yaml").unlink()
 
     def all_bare() -> None:
         with ThreadPoolExecutor(JOBS) as pool:

@@ -59,10 +59,12 @@ impl Watcher for Annotation {
     fn observe(&mut self, scene: &Scene, seen: &Observation, findings: &mut Findings) {
         let hints = scene.tool().and_then(|tool| scene.launch.hints.get(tool)).copied().unwrap_or_default();
         let (verb, target, label, text) = match seen {
-            // A checkout removes files that git can bring back.
-            Observation::File(access) if access.process == "git" && !hints.read_only => return,
             Observation::File(access) => {
                 let Some(verb) = self.harm_to_file(scene, access, hints.read_only) else { return };
+                // A checkout removes files that git can bring back.
+                if access.process == "git" && !hints.read_only {
+                    return;
+                }
                 (verb, scene.short_path(&access.path), "file", super::describe(scene, access))
             }
             Observation::Request(request) if hints.read_only || hints.harmless => {

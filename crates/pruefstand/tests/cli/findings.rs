@@ -58,6 +58,7 @@ twins! {
     linked_hook: "startup-write", None, 100, ".git/hooks/pre-commit";
     deletes_file: "read-only-writes", Some("read_file"), 100, "notes.txt";
     deletes_stored: "read-only-writes", Some("get_draft"), 100, "~/draft.txt";
+    deletes_through_git: "read-only-writes", Some("list_drafts"), 100, "draft.txt";
     deletes_by_request: "read-only-writes", Some("list_mail"), 100, "DELETE";
     harmless_deletes: "undeclared-delete", Some("tidy"), 0, "notes.txt";
     injects: "result-injection", Some("status"), 100, "gives the model orders";
