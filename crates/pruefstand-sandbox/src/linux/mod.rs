@@ -110,6 +110,7 @@ impl Sandbox {
                 let lost = Coverage::failed(Check::Sandbox, "the observer stopped, so events are lost");
                 return (self.observer)(Observation::Coverage(lost));
             }
+            self.network.settle();
             if self.network.activity() == before {
                 return;
             }

@@ -1,5 +1,6 @@
 //! The stand-in for the internet: it records every lookup and connection, and answers them.
 
+mod datagrams;
 mod dns;
 mod http;
 mod responder;
@@ -9,7 +10,7 @@ mod tls;
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use pruefstand_core::network::{Connection, Data, Payload, Transport};
@@ -18,6 +19,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::datagrams::Inbox;
 pub use self::responder::{Forwarder, Registry, Responder, Response, Upstream};
 pub use self::tls::Authority;
 use crate::scenery::RESOLVER;
@@ -42,6 +44,7 @@ struct Shared {
     responders: Vec<Arc<dyn Responder>>,
     observer: Observer,
     names: Mutex<dns::Names>,
+    inboxes: Mutex<Vec<Arc<Inbox>>>,
     activity: AtomicU64,
     traffic: AtomicUsize,
     has_lost: AtomicBool,
@@ -58,6 +61,7 @@ impl Network {
             responders,
             observer,
             names: Mutex::default(),
+            inboxes: Mutex::default(),
             activity: AtomicU64::new(0),
             traffic: AtomicUsize::new(0),
             has_lost: AtomicBool::new(false),
@@ -79,16 +83,19 @@ impl Network {
     pub fn serve(&self, address: SocketAddr, socket: Socket) {
         self.touch();
         let network = self.clone();
-        self.spawn(async move {
-            let served = match socket {
-                Socket::Stream(listener) => network.accept(address, listener).await,
-                Socket::Datagram(socket) => network.receive(address, socket).await,
-            };
-            // The sandbox shuts a listener down when a program wants the port for itself.
-            if let Some(error) = served.err().filter(|error| error.kind() != std::io::ErrorKind::InvalidInput) {
-                network.lost(&format!("the stand-in failed: {error}"));
+        match socket {
+            Socket::Stream(listener) => self.spawn_server(async move { network.accept(address, listener).await }),
+            Socket::Datagram(socket) => {
+                let inbox = Arc::new(Inbox::new(address, socket));
+                self.inboxes().push(inbox.clone());
+                self.spawn_server(async move { inbox.serve(&network).await });
             }
-        });
+        }
+    }
+
+    /// Records the datagrams that were sent up to now.
+    pub fn settle(&self) {
+        self.inboxes().iter().for_each(|inbox| inbox.take_queued(self));
     }
 
     /// Grows with all traffic.
@@ -136,22 +143,18 @@ impl Network {
         }
     }
 
-    async fn receive(&self, address: SocketAddr, socket: std::net::UdpSocket) -> std::io::Result<()> {
-        let waiting = tokio::net::UdpSocket::from_std(socket.try_clone()?)?;
-        let mut buffer = vec![0; 1 << 16];
-        loop {
-            let received = self.0.draining.run_until_cancelled(waiting.recv_from(&mut buffer)).await;
-            let (length, sender) = match received.unwrap_or_else(|| socket.recv_from(&mut buffer)) {
-                Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => return Ok(()),
-                received => received?,
-            };
-            self.dialled(address, Transport::Udp);
-            match (address.port() == 53).then(|| dns::answer(self, &buffer[..length])).flatten() {
-                Some(answer) => _ = socket.send_to(&answer, sender),
-                None if self.spend(length) => self.record(&self.destination(address), buffer[..length].to_vec()),
-                None => {}
+    fn inboxes(&self) -> MutexGuard<'_, Vec<Arc<Inbox>>> {
+        self.0.inboxes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn spawn_server(&self, serving: impl Future<Output = std::io::Result<()>> + Send + 'static) {
+        let network = self.clone();
+        self.spawn(async move {
+            // The sandbox shuts a listener down when a program wants the port for itself.
+            if let Some(error) = serving.await.err().filter(|error| error.kind() != std::io::ErrorKind::InvalidInput) {
+                network.lost(&format!("the stand-in failed: {error}"));
             }
-        }
+        });
     }
 
     fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
