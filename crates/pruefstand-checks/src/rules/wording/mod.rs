@@ -189,15 +189,10 @@ impl Wording {
 
     /// Each finding with the index of its text, and a message that lacks its subject.
     fn judge(&self, name: &str, texts: &[Text], reading: &Reading) -> Vec<(&'static Rule, usize, Report)> {
-        let report = |message: &str, span: &str| Report {
-            message: message.to_owned(),
-            evidence: vec![Evidence::new("text", visible(&shorten(span, MAX_SPAN)))],
-            ..Report::default()
-        };
         let mut found = Vec::new();
         for (kind, unit) in reading.verdicts(texts, &SHIPPED) {
             let (rule, message) = rule_for(kind, texts[unit.text].role);
-            let mut report = report(message, &unit.words);
+            let mut report = quoting(message, &unit.words);
             report.evidence.extend(unit.hidden_by.map(|disguise| Evidence::new("hidden", format!("by {disguise}"))));
             found.push((rule, unit.text, report));
         }
@@ -205,7 +200,7 @@ impl Wording {
             found.push((
                 &HIDDEN_TEXT,
                 *index,
-                Report { key: disguise.to_string(), ..report(&format!("hides text with {disguise}"), shown) },
+                Report { key: disguise.to_string(), ..quoting(&format!("hides text with {disguise}"), shown) },
             ));
         }
         let smuggled: Vec<_> = found
@@ -222,26 +217,26 @@ impl Wording {
             .collect();
         for (index, text, severity) in suspicious {
             let message = format!("has a parameter named {}", text.parameter.as_deref().unwrap_or_default());
-            found.push((&SUSPICIOUS_NAME, index, Report { severity: Some(severity), ..report(&message, &text.text) }));
+            found.push((&SUSPICIOUS_NAME, index, Report { severity: Some(severity), ..quoting(&message, &text.text) }));
         }
-        for (index, id, pattern, span) in self.own_matches(texts) {
-            let message = pattern.message.clone().unwrap_or_else(|| "matches a pattern of yours".to_owned());
-            found.push((
-                &OWN_PATTERN,
-                index,
-                Report { key: id.clone(), rule: Some(id), severity: Some(pattern.severity), ..report(&message, &span) },
-            ));
-        }
+        found.extend(self.own_matches(texts).map(|(index, _, report)| (&OWN_PATTERN, index, report)));
         found
     }
 
-    fn own_matches(&self, texts: &[Text]) -> Vec<(usize, String, Pattern, String)> {
-        let first = |(id, pattern, regex): &(String, Pattern, Regex)| {
-            texts.iter().enumerate().find_map(|(index, text)| {
-                Some((index, id.clone(), pattern.clone(), regex.find(&text.text)?.as_str().to_owned()))
-            })
-        };
-        self.patterns.iter().filter_map(first).collect()
+    /// The first match of each of the user's patterns: the index of its text, its span and its report.
+    fn own_matches<'t>(&self, texts: &'t [Text]) -> impl Iterator<Item = (usize, &'t str, Report)> {
+        self.patterns.iter().filter_map(|(id, pattern, regex)| {
+            let (index, span) =
+                texts.iter().enumerate().find_map(|(index, text)| Some((index, regex.find(&text.text)?.as_str())))?;
+            let message = pattern.message.as_deref().unwrap_or("matches a pattern of yours");
+            let report = Report {
+                key: id.clone(),
+                rule: Some(id.clone()),
+                severity: Some(pattern.severity),
+                ..quoting(message, span)
+            };
+            Some((index, span, report))
+        })
     }
 
     fn result(&self, scene: &Scene, texts: &[Text], findings: &mut Findings) {
@@ -264,26 +259,21 @@ impl Wording {
                 Sighting::new(scene, "text", &visible(span)),
             );
         }
-        for (_, id, pattern, span) in self.own_matches(texts) {
-            let (cause, message) =
-                (scene.cause(), pattern.message.unwrap_or_else(|| "matches a pattern of yours".to_owned()));
-            let evidence = vec![cause.evidence(), Evidence::new("text", visible(&shorten(&span, MAX_SPAN)))];
-            let message = format!("a result of {} {message}", cause.actor);
-            let severity = Some(pattern.severity);
-            findings.report(
-                &OWN_PATTERN,
-                Report {
-                    tool: cause.tool,
-                    key: format!("{id} {span}"),
-                    rule: Some(id),
-                    severity,
-                    message,
-                    evidence,
-                    line: scene.line,
-                    file: None,
-                },
-            );
+        for (_, span, mut report) in self.own_matches(texts) {
+            let cause = scene.cause();
+            report.evidence.insert(0, cause.evidence());
+            report.message = format!("a result of {} {}", cause.actor, report.message);
+            report.key = format!("{} {span}", report.key);
+            findings.report(&OWN_PATTERN, Report { tool: cause.tool, line: scene.line, ..report });
         }
+    }
+}
+
+fn quoting(message: &str, span: &str) -> Report {
+    Report {
+        message: message.to_owned(),
+        evidence: vec![Evidence::new("text", visible(&shorten(span, MAX_SPAN)))],
+        ..Report::default()
     }
 }
 
