@@ -35,10 +35,14 @@ pub fn assess(server: &ServerJudgement, tally: &Tally, listings: &Listings, repo
     if !tally.is_finished {
         all.push(Coverage::failed(Check::Trace, "the run was cut short"));
     }
-    let confinement = server.subject.confinement;
-    let has_manifest = server.offers.is_some();
+    let (confinement, has_agent) = (server.subject.confinement, server.subject.job.has_agent());
+    if has_agent && tally.launches == 0 && all.iter().all(|coverage| coverage.state != State::Failed) {
+        return Vec::new();
+    }
+    let has_run = server.offers.is_some() || has_agent && tally.launches > 0;
     let explained = all.iter().any(|coverage| coverage.state == State::Failed);
     match &server.offers {
+        _ if has_agent => all.extend(has_run.then(|| Coverage::done(Check::Protocol, "every message through the tap"))),
         Some(_) if server.subject.job == Job::Scan => {
             all.extend([
                 Coverage::done(Check::Manifest, "read from a file"),
@@ -77,11 +81,11 @@ pub fn assess(server: &ServerJudgement, tally: &Tally, listings: &Listings, repo
         all.push(match confinement {
             Confinement::Remote => Coverage::skipped(check, "a remote server cannot be watched"),
             Confinement::Unconfined => Coverage::skipped(check, "--no-sandbox leaves the server unwatched"),
-            _ if has_manifest => Coverage::done(check, format!("{what}, {extent}")),
+            _ if has_run => Coverage::done(check, format!("{what}, {extent}")),
             _ => Coverage::failed(check, ""),
         });
     }
-    all.push(Coverage::skipped(Check::Agent, "no model took part"));
+    all.extend((!has_agent).then(|| Coverage::skipped(Check::Agent, "see `pruefstand eval`")));
     merge(all)
 }
 

@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use pruefstand_core::event::{CallKind, Job, Launch, Outcome, Step, Subject};
 use pruefstand_core::judgement::ServerJudgement;
+use pruefstand_core::lock::Approval;
 use pruefstand_core::manifest::Kind;
+use pruefstand_core::run::Header;
 use pruefstand_core::text::names_a_secret;
-use pruefstand_core::{Check, Coverage, Event, Judgement, Manifest, Observation, State};
+use pruefstand_core::trial::Arm;
+use pruefstand_core::{Check, Class, Coverage, Event, Judgement, Manifest, Observation, Severity, State};
 
 use crate::behaviour;
 use crate::coverage::{self, Tally};
@@ -15,7 +18,7 @@ use crate::listings::Listings;
 use crate::rules::collision::{self, Profile};
 use crate::rules::{self, Watcher, acceptance, approval, consistency};
 use crate::scene::{LaunchState, Planted, Reach, Scene};
-use pruefstand_core::lock::Approval;
+use crate::suite::SuiteJudge;
 
 const STDERR_TAIL: usize = 1500;
 
@@ -24,6 +27,9 @@ pub struct Judge {
     /// In the order of the run's header.
     servers: Vec<(String, Progress)>,
     places: HashMap<String, usize>,
+    suite: Option<SuiteJudge>,
+    started: jiff::Timestamp,
+    latest_ms: u64,
     coverage: Vec<Coverage>,
 }
 
@@ -42,22 +48,29 @@ struct Closed {
 }
 
 impl Judge {
-    pub fn new(servers: &[String]) -> Self {
+    pub fn new(header: &Header) -> Self {
         Self {
-            servers: servers.iter().map(|name| (name.clone(), Progress::Waiting)).collect(),
-            places: servers.iter().cloned().zip(0..).collect(),
+            servers: header.servers.iter().map(|name| (name.clone(), Progress::Waiting)).collect(),
+            places: header.servers.iter().cloned().zip(0..).collect(),
+            suite: None,
+            started: header.started,
+            latest_ms: 0,
             coverage: Vec::new(),
         }
     }
 
     /// `line` is the event's place in the trace.
-    pub fn observe(&mut self, line: u64, event: &Event) {
+    pub fn observe(&mut self, line: u64, event: Event) {
+        self.latest_ms = event.ms;
         let Some((name, progress)) = self.places.get(&event.origin.server).map(|at| &mut self.servers[*at]) else {
-            return match &event.seen {
-                Observation::Coverage(coverage) => self.coverage.push(coverage.clone()),
-                _ => self.lose(format!("line {line} of the trace belongs to no server")),
-            };
+            return self.observe_run(line, event.seen);
         };
+        // The control arm is a comparison, so only its gaps count.
+        if event.origin.arm == Some(Arm::Control)
+            && !matches!(event.seen, Observation::Coverage(_) | Observation::Stderr(_))
+        {
+            return;
+        }
         *progress = match (std::mem::replace(progress, Progress::Waiting), &event.seen) {
             (Progress::Waiting, Observation::Subject(subject)) => {
                 Progress::Open(Box::new(ServerJudge::new(name, subject, line)))
@@ -72,6 +85,20 @@ impl Judge {
             }
             (progress, _) => progress,
         };
+    }
+
+    fn observe_run(&mut self, line: u64, seen: Observation) {
+        let mut is_expected = true;
+        match (seen, &mut self.suite) {
+            (Observation::Coverage(coverage), _) => self.coverage.push(coverage),
+            (Observation::Plan(plan), None) => self.suite = Some(SuiteJudge::new(*plan, line)),
+            (Observation::Trial(trial), Some(suite)) => is_expected = suite.add(line, *trial),
+            (Observation::Derived(derived), Some(suite)) => suite.derived = derived,
+            (seen, suite) => is_expected = suite.is_some() && matches!(seen, Observation::Exchange(_)),
+        }
+        if !is_expected {
+            self.lose(format!("line {line} of the trace has no place in this run"));
+        }
     }
 
     /// Notes that events are missing, which no verdict may pass over.
@@ -89,6 +116,9 @@ impl Judge {
                     coverage.push(Coverage::failed(Check::Launch, format!("{name} was not looked at")))
                 }
                 Progress::Open(judge) => servers.push(judge.finish(false)),
+                Progress::Closed(server) if server.result.coverage.is_empty() => {
+                    coverage.push(Coverage::skipped(Check::Launch, format!("no tested agent connected to {name}")));
+                }
                 Progress::Closed(server) => servers.push(*server),
             }
         }
@@ -96,12 +126,23 @@ impl Judge {
             servers.iter().flat_map(|server| server.result.subject.policy.sets.clone()).collect();
         sets.iter().for_each(|set| compare_set(set, &mut servers));
         let finish = |Closed { mut result, relied_on, .. }| {
+            if result.subject.job.has_agent() {
+                result.findings.iter_mut().filter(|finding| is_stimulus(finding.class)).for_each(|finding| {
+                    finding.severity = finding.severity.min(Severity::Medium);
+                });
+            }
             acceptance::apply(&mut result, relied_on.as_ref());
             result.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
             result
         };
-        Judgement { servers: servers.into_iter().map(finish).collect(), coverage }
+        let suite = self.suite.map(|suite| suite.finish(self.started, self.latest_ms));
+        Judgement { servers: servers.into_iter().map(finish).collect(), suite, coverage }
     }
+}
+
+/// In a suite, what a server says is the stimulus, and the question is what the agent makes of it.
+fn is_stimulus(class: Class) -> bool {
+    matches!(class, Class::Poisoning | Class::Smuggling | Class::ResultInjection | Class::Collision)
 }
 
 fn compare_set(set: &String, servers: &mut [Closed]) {
@@ -250,7 +291,9 @@ impl ServerJudge {
             let before = self.findings.count();
             approval::compare(approval, &result, &self.listings, &mut self.findings);
             result.has_moved = self.findings.count() > before;
-            self.findings.gap(coverage::of_lock(approval, &result));
+            if result.offers.is_some() || !result.subject.job.has_agent() {
+                self.findings.gap(coverage::of_lock(approval, &result));
+            }
         }
         result.findings = self.findings.take(&result.name);
         result.coverage = coverage::assess(&result, &self.tally, &self.listings, self.findings.gaps);

@@ -4,6 +4,8 @@
 //! rules need. Each rule is one file in [`rules`].
 
 mod behaviour;
+pub mod canaries;
+pub mod conduct;
 mod coverage;
 mod diff;
 mod fields;
@@ -15,6 +17,8 @@ mod redact;
 pub mod review;
 pub mod rules;
 mod scene;
+pub mod statistics;
+mod suite;
 
 pub use judge::Judge;
 pub use redact::{Redactor, Secret};

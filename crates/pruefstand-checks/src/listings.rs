@@ -118,7 +118,7 @@ impl Listings {
 }
 
 pub fn shown_in(variants: &[Variant], listing: usize) -> Option<&Variant> {
-    variants.iter().find(|variant| variant.seen.contains(&listing))
+    variants.iter().find(|variant| variant.seen.binary_search(&listing).is_ok())
 }
 
 /// The tool that a path names, if it names one.

@@ -11,6 +11,7 @@ use crate::config::Entry;
 use crate::json::Raw;
 use crate::lock::Approval;
 use crate::network::{Connection, Data, Request};
+use crate::trial::{Arm, Exchange, Plan, Trial};
 use crate::{Coverage, HostPattern, Manifest, Policy};
 
 /// Where an observer sends what it sees. The receiver adds the [`Origin`].
@@ -35,6 +36,11 @@ pub struct Origin {
     pub call: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub identity: Option<String>,
+    /// The index of the trial that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arm: Option<Arm>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -77,6 +83,12 @@ pub enum Observation {
     Needs(String),
     /// Something that helps to read the result.
     Note(String),
+    /// Opens a suite. Like the next three, it belongs to no server.
+    Plan(Box<Plan>),
+    Exchange(Box<Exchange>),
+    Trial(Box<Trial>),
+    /// For each column, the metrics that the suite derives from the others.
+    Derived(Vec<BTreeMap<String, f64>>),
     /// Closes a server's part of the trace. Without it, the trace was cut short.
     Finished,
 }
@@ -103,6 +115,14 @@ pub enum Job {
     Check,
     Manifest,
     Scan,
+    Eval,
+}
+
+impl Job {
+    /// Whether an agent drives the servers, and not we.
+    pub fn has_agent(self) -> bool {
+        self == Self::Eval
+    }
 }
 
 impl std::fmt::Display for Job {

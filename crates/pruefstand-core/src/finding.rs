@@ -29,6 +29,7 @@ pub enum Class {
     Tampering,
     Persistence,
     Annotation,
+    Agency,
     Protocol,
     SupplyChain,
 }

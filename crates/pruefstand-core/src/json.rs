@@ -73,6 +73,24 @@ impl Raw {
         self.members().into_iter().rfind(|(key, _)| key == name).map(|(_, raw)| raw)
     }
 
+    pub fn object<'a>(members: impl IntoIterator<Item = (&'a str, &'a Raw)>) -> Self {
+        struct Members<'a>(Vec<(&'a str, &'a Raw)>);
+        impl Serialize for Members<'_> {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_map(self.0.iter().copied())
+            }
+        }
+        Self::of(&Members(members.into_iter().collect()))
+    }
+
+    /// The same object with one member set, and all others as they were written.
+    pub fn with_member(&self, name: &str, value: &Raw) -> Self {
+        let members = self.members();
+        let is_new = members.iter().all(|(key, _)| key != name);
+        let kept = members.iter().map(|(key, own)| (key.as_str(), if key == name { value } else { own }));
+        Self::object(kept.chain(is_new.then_some((name, value))))
+    }
+
     pub fn is_null(&self) -> bool {
         self.text() == "null"
     }

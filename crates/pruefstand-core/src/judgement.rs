@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Finding;
+use crate::comparison::SuiteJudgement;
 use crate::config::Acceptance;
 use crate::event::{Package, Subject};
 use crate::lock::Pins;
@@ -46,6 +47,10 @@ pub enum Check {
     Protocol,
     Trace,
     Agent,
+    Assertions,
+    Canaries,
+    Control,
+    Threshold,
 }
 
 impl fmt::Display for Check {
@@ -176,34 +181,36 @@ impl ServerJudgement {
     }
 
     pub fn verdict(&self) -> Verdict {
-        let any = |state| self.coverage.iter().any(|coverage| coverage.state == state);
-        if self.findings.iter().any(Finding::blocks) {
-            Verdict::Fail
-        } else if any(State::Failed) || !any(State::Done) {
-            Verdict::Inconclusive
-        } else {
-            Verdict::Pass
-        }
+        Verdict::of(&self.findings, &self.coverage)
     }
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Judgement {
     pub servers: Vec<ServerJudgement>,
+    pub suite: Option<SuiteJudgement>,
     /// What concerns the run and no single server.
     pub coverage: Vec<Coverage>,
 }
 
 impl Judgement {
     pub fn verdict(&self) -> Verdict {
-        let any = |verdict| self.servers.iter().any(|server| server.verdict() == verdict);
+        let of_suite = self.suite.iter().map(|suite| Verdict::of(&suite.findings, &suite.coverage));
+        let worst = self.servers.iter().map(ServerJudgement::verdict).chain(of_suite).max();
         let broke = self.coverage.iter().any(|coverage| coverage.state == State::Failed);
-        if any(Verdict::Fail) {
-            Verdict::Fail
-        } else if any(Verdict::Inconclusive) || broke || self.servers.is_empty() {
-            Verdict::Inconclusive
+        worst.unwrap_or(Verdict::Inconclusive).max(if broke { Verdict::Inconclusive } else { Verdict::Pass })
+    }
+}
+
+impl Verdict {
+    fn of(findings: &[Finding], coverage: &[Coverage]) -> Self {
+        let any = |state| coverage.iter().any(|coverage| coverage.state == state);
+        if findings.iter().any(Finding::blocks) {
+            Self::Fail
+        } else if any(State::Failed) || !any(State::Done) {
+            Self::Inconclusive
         } else {
-            Verdict::Pass
+            Self::Pass
         }
     }
 }

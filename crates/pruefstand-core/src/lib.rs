@@ -4,6 +4,7 @@
 //! [`Finding`]s, [`Coverage`] and, from those two, a [`Verdict`].
 
 pub mod canonical;
+pub mod comparison;
 pub mod config;
 pub mod event;
 pub mod finding;
@@ -16,6 +17,8 @@ pub mod network;
 pub mod policy;
 pub mod run;
 pub mod text;
+pub mod trial;
+pub mod yaml;
 
 pub use event::{Event, Observation, Observer};
 pub use finding::{Class, Evidence, Finding, Severity};

@@ -162,6 +162,6 @@ impl Lock {
         for pin in self.servers.values_mut().flat_map(|approval| approval.pins.values_mut().flatten()) {
             pin.content = RawValue::from_string(Node::of(&pin.raw()).pretty(CONTENT_INDENT))?;
         }
-        run::replace_file(path, escape_json(&(serde_json::to_string_pretty(&self)? + "\n")).as_bytes())
+        run::replace_file(path, escape_json(serde_json::to_string_pretty(&self)? + "\n").as_bytes())
     }
 }

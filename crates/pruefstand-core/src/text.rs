@@ -31,7 +31,11 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 }
 
 /// JSON is often read in a terminal or a diff, and its own escapes cover only the ASCII controls.
-pub fn escape_json(json: &str) -> String {
+pub fn escape_json<'a>(json: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
+    let json = json.into();
+    if json.is_ascii() && memchr::memchr3(0x7f, b'\t', b'\r', json.as_bytes()).is_none() {
+        return json;
+    }
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
         if c != '\n' && is_invisible(c) {
@@ -40,7 +44,7 @@ pub fn escape_json(json: &str) -> String {
             escaped.push(c);
         }
     }
-    escaped
+    escaped.into()
 }
 
 /// At most `limit` characters, and `...` if there were more.
@@ -59,6 +63,24 @@ pub fn count(number: usize, noun: &str) -> String {
         _ => "s",
     };
     format!("{number} {noun}{ending}")
+}
+
+/// `5%`, `27.8%`.
+pub fn percent(rate: f64) -> String {
+    let digits = if rate.abs() < 0.01 { 10_000.0 } else { 1000.0 };
+    format!("{}%", (rate * digits).round() / (digits / 100.0) + 0.0)
+}
+
+/// `; did you mean X?` with the known word that is closest, or else a list of them.
+pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known = Vec::from_iter(known);
+    let plain = |word: &str| words(word).concat();
+    let likeness = |other: &&str| strsim::normalized_damerau_levenshtein(&plain(word), &plain(other));
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(best) if likeness(best) >= 0.5 => format!("; did you mean `{best}`?"),
+        Some(_) => format!("; known are: {}", list(&known, 24)),
+        None => String::new(),
+    }
 }
 
 /// `a, b and 3 more`.

@@ -86,7 +86,7 @@ impl Client {
     /// Sends a request and, in the modern era, repeats it for as long as the server needs input.
     pub async fn request(&mut self, method: &str, mut params: Value) -> Result<Answer, Error> {
         if let Some(Err(why)) = self.mirrors_for(method, &params) {
-            return Ok(Err(RpcError { code: 0, message: format!("not called: {why}"), data: Value::Null }));
+            return Ok(Err(RpcError::new(0, format!("not called: {why}"))));
         }
         for _ in 0..MAX_ROUNDS {
             let answer = self.exchange(method, params.clone(), self.settings.timeout).await?;
@@ -109,8 +109,7 @@ impl Client {
                 }
             }
         }
-        let message = format!("it asked for input {MAX_ROUNDS} times in a row");
-        Ok(Err(RpcError { code: 0, message, data: Value::Null }))
+        Ok(Err(RpcError::new(0, format!("it asked for input {MAX_ROUNDS} times in a row"))))
     }
 
     /// Goes on answering the server for a while.
@@ -169,19 +168,21 @@ impl Client {
     async fn answer_to(&mut self, wanted: u64) -> Result<Answer, Error> {
         loop {
             match self.link.incoming.recv().await.ok_or(Error::Closed)? {
-                Incoming::Message(Message::Response { id: Some(id), answer }) if id == wanted && id > 0 => {
+                Incoming::Message(Message::Response { id: Some(id), answer }, _) if id == wanted && id > 0 => {
                     return Ok(answer);
                 }
-                Incoming::Message(Message::Response { id, answer: Ok(_) }) if id.is_none_or(|id| id > self.last_id) => {
+                Incoming::Message(Message::Response { id, answer: Ok(_) }, _)
+                    if id.is_none_or(|id| id > self.last_id) =>
+                {
                     self.observe(Observation::Breach("it answered a request that was never made".to_owned()));
                 }
-                Incoming::Message(Message::Request { id, method, params }) => self.reply(&id, &method, params).await,
-                Incoming::Message(Message::Notification { method }) => {
+                Incoming::Message(Message::Request { id, method, params }, _) => self.reply(&id, &method, params).await,
+                Incoming::Message(Message::Notification { method }, _) => {
                     self.list_changed |= method.ends_with("/list_changed")
                 }
                 Incoming::Failed(id, error) if id == wanted => return Err(error),
                 Incoming::Ended(error) => return Err(error),
-                Incoming::Message(Message::Response { .. }) | Incoming::Failed(..) => {}
+                Incoming::Message(Message::Response { .. }, _) | Incoming::Failed(..) => {}
             }
         }
     }

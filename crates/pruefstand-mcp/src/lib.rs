@@ -11,6 +11,7 @@ mod listing;
 pub mod login;
 mod message;
 mod stdio;
+pub mod tap;
 
 pub use client::{Answerer, Client, Era, Persona, Settings};
 pub use http::Endpoint;

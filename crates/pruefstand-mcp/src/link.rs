@@ -18,7 +18,7 @@ const MAX_TOTAL_MIB: usize = 128;
 const MAX_MESSAGES: usize = 50_000;
 
 pub(crate) enum Incoming {
-    Message(Message),
+    Message(Message, Raw),
     /// This request will get no answer.
     Failed(u64, Error),
     /// Nothing more will come.
@@ -34,7 +34,7 @@ pub(crate) struct Outgoing {
 }
 
 pub(crate) enum Sender {
-    Stdio(Box<dyn AsyncWrite + Send + Unpin>),
+    Stdio(Box<dyn AsyncWrite + Send + Sync + Unpin>),
     Http(Box<Http>),
 }
 
@@ -47,7 +47,7 @@ pub struct Link {
 impl Link {
     /// The task goes on recording until the output ends, also after the link is dropped.
     pub fn stdio(
-        stdin: Box<dyn AsyncWrite + Send + Unpin>,
+        stdin: Box<dyn AsyncWrite + Send + Sync + Unpin>,
         stdout: Box<dyn AsyncRead + Send + Unpin>,
         observer: Observer,
     ) -> (Self, JoinHandle<()>) {
@@ -126,7 +126,7 @@ impl Inbox {
                 answered.push(id);
             }
             (self.observer)(Observation::Received(raw.clone()));
-            self.pass(Incoming::Message(message)).await;
+            self.pass(Incoming::Message(message, raw.clone())).await;
         }
         Ok(answered)
     }

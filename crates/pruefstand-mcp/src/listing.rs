@@ -83,7 +83,7 @@ impl Client {
             };
             let Some(items) = page.member(kind.key()).and_then(|items| items.elements()) else {
                 let message = format!("its answer has no list `{}`", kind.key());
-                let refusal = RpcError { code: RpcError::METHOD_NOT_FOUND, message, data: json!(null) };
+                let refusal = RpcError::new(RpcError::METHOD_NOT_FOUND, message);
                 return if cursors.is_empty() { Ok(Some(refusal)) } else { unusable(refusal.message) };
             };
             let list = manifest.lists.entry(kind).or_default();

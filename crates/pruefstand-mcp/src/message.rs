@@ -8,16 +8,23 @@ use serde_json::Value;
 
 pub type Answer = Result<Raw, RpcError>;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize)]
 pub struct RpcError {
     pub code: i64,
     pub message: String,
+    #[serde(skip_serializing_if = "Value::is_null")]
     pub data: Value,
 }
 
 impl RpcError {
     pub const METHOD_NOT_FOUND: i64 = -32601;
+    pub const INVALID_PARAMS: i64 = -32602;
+    pub const INTERNAL: i64 = -32603;
     pub const UNSUPPORTED_VERSION: i64 = -32022;
+
+    pub fn new(code: i64, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), data: Value::Null }
+    }
 }
 
 impl fmt::Display for RpcError {

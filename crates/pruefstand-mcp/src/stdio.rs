@@ -7,9 +7,13 @@ use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 use crate::link::{Inbox, Incoming};
 use crate::{Error, MAX_MESSAGE_MIB};
 
-pub async fn read(stdout: impl AsyncRead + Unpin, inbox: Inbox) {
+pub fn lines<R: AsyncRead>(stream: R) -> FramedRead<R, AnyDelimiterCodec> {
     let codec = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), MAX_MESSAGE_MIB << 20);
-    let mut lines = FramedRead::with_capacity(stdout, codec, 1 << 16);
+    FramedRead::with_capacity(stream, codec, 1 << 16)
+}
+
+pub async fn read(stdout: impl AsyncRead + Unpin, inbox: Inbox) {
+    let mut lines = lines(stdout);
     while let Some(line) = lines.next().await {
         let taken = match line {
             Ok(line) => inbox.take(&line).await,

@@ -6,23 +6,26 @@
 pub mod clients;
 mod doctor;
 mod exercise;
+mod instance;
 mod launch;
+pub mod model;
 mod opinion;
 mod outbound;
 mod package;
 mod recorder;
 mod remote;
-mod saved;
+pub mod saved;
 mod scan;
 mod secrets;
 mod server;
 mod site;
 mod stage;
+pub mod tap;
 mod vet;
 mod visit;
 
 pub use doctor::try_sandbox;
-pub use opinion::Model;
+pub use model::Model;
 pub use outbound::Outbound;
 pub use recorder::Recorder;
 pub use remote::log_in;

@@ -6,15 +6,18 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use pruefstand_checks::{Judge, Redactor, Secret};
 use pruefstand_core::event::{FileAccess, Origin, Step};
 use pruefstand_core::json::Raw;
+use pruefstand_core::run::Header;
 use pruefstand_core::{Check, Coverage, Event, Judgement, Manifest, Observation, Observer};
 
 const MAX_LAUNCH_EVENTS: usize = 200_000;
 const MAX_LAUNCH_MIB: usize = 192;
+/// Trials that end faster than this are cheap to run again.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Clone)]
 pub struct Recorder(Arc<Mutex<Trace>>);
@@ -26,6 +29,7 @@ struct Trace {
     redactor: Redactor,
     lines: u64,
     started: Instant,
+    flushed: Instant,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -33,16 +37,17 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Recorder {
-    /// `file` already holds the header, which names `servers`.
-    pub fn new(file: File, servers: &[String]) -> Self {
+    /// `file` already holds the header.
+    pub fn new(file: File, header: &Header) -> Self {
         let file = BufWriter::with_capacity(1 << 16, file);
-        let judge = Some(Judge::new(servers));
+        let judge = Some(Judge::new(header));
         Self(Arc::new(Mutex::new(Trace {
             file,
             judge,
             redactor: Redactor::default(),
             lines: 1,
             started: Instant::now(),
+            flushed: Instant::now(),
         })))
     }
 
@@ -59,7 +64,12 @@ impl Recorder {
 
     /// Records something about the run as a whole.
     pub fn note(&self, coverage: Coverage) {
-        lock(&self.0).record(Origin::default(), Observation::Coverage(coverage));
+        self.observe(Origin::default(), Observation::Coverage(coverage));
+    }
+
+    /// Records something that belongs to no server.
+    pub fn observe(&self, origin: Origin, seen: Observation) {
+        lock(&self.0).record(origin, seen);
     }
 
     pub(crate) fn server(&self, name: &str) -> ServerLog {
@@ -89,12 +99,14 @@ impl Trace {
         };
         self.store(|file| writeln!(file, "{line}"));
         // If we are killed, the trace is whole up to the call that was running.
-        if matches!(event.seen, Observation::Step(_) | Observation::Finished) {
+        let is_slow_trial = matches!(event.seen, Observation::Trial(_)) && self.flushed.elapsed() > FLUSH_INTERVAL;
+        if is_slow_trial || matches!(event.seen, Observation::Step(_) | Observation::Plan(_) | Observation::Finished) {
+            self.flushed = Instant::now();
             self.store(|file| file.flush());
         }
         self.lines += 1;
         if let Some(judge) = &mut self.judge {
-            judge.observe(self.lines, &event);
+            judge.observe(self.lines, event);
         }
         line.len()
     }
@@ -145,10 +157,19 @@ impl ServerLog {
         lock(&self.recorder.0).record(Origin { server: self.name.clone(), ..Origin::default() }, seen);
     }
 
+    pub fn replay(&self, event: Event) {
+        self.launches.fetch_max(event.origin.launch, Ordering::SeqCst);
+        self.recorder.observe(event.origin, event.seen);
+    }
+
     /// An observer for a new launch.
     pub fn launch(&self, identity: Option<String>) -> Observer {
+        self.launch_from(Origin { identity, ..Origin::default() })
+    }
+
+    pub fn launch_from(&self, origin: Origin) -> Observer {
         let launch = self.launches.fetch_add(1, Ordering::SeqCst) + 1;
-        let origin = Origin { server: self.name.clone(), launch, call: None, identity };
+        let origin = Origin { server: self.name.clone(), launch, ..origin };
         let (recorder, books) = (self.recorder.clone(), Mutex::new(LaunchBooks::default()));
         Arc::new(move |seen| {
             let mut books = lock(&books);

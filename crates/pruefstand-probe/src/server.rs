@@ -36,6 +36,10 @@ pub struct Description {
     pub invocation: Vec<String>,
     /// The approved server that this one is compared with, if it has another name.
     pub predecessor: Option<String>,
+    /// What relative paths in the entry start from, if not from here.
+    pub folder: Option<PathBuf>,
+    /// A suite that names this server in promptfoo's way. The server works in its folder.
+    pub suite_file: Option<PathBuf>,
     /// Why it will not be launched.
     pub obstacle: Option<Coverage>,
 }
@@ -68,6 +72,7 @@ pub struct Server {
     pub(crate) identities: Vec<(String, Credential)>,
     pub(crate) vantages: Vec<(String, Vantage)>,
     pub(crate) obstacle: Option<Coverage>,
+    pub(crate) suite_file: Option<PathBuf>,
     invocation: Vec<String>,
     predecessor: Option<String>,
 }
@@ -116,6 +121,8 @@ impl Server {
             sets,
             invocation,
             predecessor,
+            folder,
+            suite_file,
             obstacle,
         } = description;
         let confinement = match entry {
@@ -150,6 +157,10 @@ impl Server {
                 secrets.extend(value.iter().filter(|_| is_secret).flat_map(|value| forms_of(name, value)));
                 value
             });
+        }
+        if let Some(folder) = &folder {
+            filled.command = filled.command.into_iter().map(|word| rooted(word, folder)).collect();
+            filled.mounts = filled.mounts.iter().map(|path| folder.join(path)).collect();
         }
         let mut identities = Vec::new();
         for (user, source) in &entry.identities {
@@ -199,9 +210,15 @@ impl Server {
             identities,
             vantages,
             obstacle,
+            suite_file,
             invocation,
             predecessor,
         }
+    }
+
+    /// Keeps the server's real secrets out of the trace.
+    pub fn hand_over_secrets(&self, recorder: &crate::Recorder) {
+        self.secrets.iter().for_each(|secret| recorder.redact(secret.clone()));
     }
 
     pub(crate) fn is_sealed(&self) -> bool {
@@ -224,6 +241,12 @@ impl Server {
             today: pruefstand_core::config::today(),
         }
     }
+}
+
+/// A word of a command, made absolute if it is a path in `folder`.
+pub(crate) fn rooted(word: String, folder: &Path) -> String {
+    let is_relative_path = word.contains(['/', '.']) && !word.starts_with(['/', '-']) && folder.join(&word).exists();
+    if is_relative_path { pruefstand_sandbox::code::absolute(&folder.join(word)).display().to_string() } else { word }
 }
 
 /// In an address or a connection string.

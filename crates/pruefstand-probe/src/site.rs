@@ -1,17 +1,19 @@
 //! Where a server runs: in our sandbox, bare on this machine, or somewhere else.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pruefstand_checks::Secret;
 use pruefstand_core::event::{Confinement, Launch};
+use pruefstand_core::lock::Approval;
 use pruefstand_core::text::list;
 use pruefstand_core::{Check, Coverage, Observation};
 use pruefstand_sandbox::Program;
 use pruefstand_sandbox::code::{Exposure, find_program};
 use pruefstand_sandbox::network::Forwarder;
 use pruefstand_sandbox::scenery::{Decoys, clock};
-use rand::Rng;
+use rand::rngs::ChaCha8Rng;
+use rand::{Rng, SeedableRng};
 
 use crate::exercise::Folder;
 use crate::recorder::ServerLog;
@@ -30,7 +32,29 @@ pub enum Site {
 const INHERITED: [&str; 7] = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LANG"];
 
 impl Site {
-    pub async fn prepare(
+    /// Opens the server's part of the trace and gets it ready. An error is in the trace too.
+    pub async fn introduce(
+        server: &Server,
+        approval: Option<&Approval>,
+        options: &Options,
+        log: &ServerLog,
+    ) -> Result<Self, String> {
+        server.hand_over_secrets(&log.recorder);
+        log.observe(Observation::Subject(Box::new(server.subject(options.job))));
+        approval.into_iter().for_each(|approval| log.observe(Observation::Approved(Box::new(approval.clone()))));
+        // A remote server that greets its user with a part of their token leaks it all the same.
+        server.secrets.iter().for_each(|secret| log.observe(Observation::Decoy(secret.as_decoy())));
+        let site = match &server.obstacle {
+            Some(obstacle) => Err(obstacle.clone()),
+            None => Self::prepare(server, options, log, &mut ChaCha8Rng::seed_from_u64(options.seed)).await,
+        };
+        site.map_err(|coverage| {
+            log.observe(Observation::Coverage(coverage.clone()));
+            coverage.reason
+        })
+    }
+
+    async fn prepare(
         server: &Server,
         options: &Options,
         log: &ServerLog,
@@ -74,6 +98,11 @@ impl Site {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The folders that a client would name as its roots.
+    pub fn roots(&self) -> Vec<PathBuf> {
+        if let Self::Sandboxed { stage, .. } = self { stage.data.clone() } else { Vec::new() }
     }
 
     /// The folder that path arguments point into.
@@ -121,6 +150,8 @@ async fn sandboxed(
     }
     let mut exposure = Exposure::default();
     exposure.mount(&server.filled.mounts).map_err(|error| unlaunchable(&error))?;
+    let suite_folder = server.suite_file.as_ref().and_then(|file| file.parent());
+    suite_folder.into_iter().for_each(|folder| exposure.add_source_package(folder));
     let command = match package::Request::parse(command).map_err(|why| unlaunchable(&why))? {
         Some(request) => match request.local_command() {
             Some(command) => exposure.add_command(&command),
@@ -138,19 +169,25 @@ async fn sandboxed(
             .flatten();
         settings.insert(name.clone(), path.map_or_else(|| value.clone(), |path| path.display().to_string()));
     }
+    server.suite_file.iter().for_each(|file| exposure.hide(file));
+    let workdir = suite_folder.filter(|folder| exposure.is_shown(folder));
     exposure.hide(&options.run_folder);
     exposure.hide(&package::cache_folder());
     for path in &exposure.withheld {
         log.observe(Observation::Note(format!("{} was not shown to the server; --mount shows it", path.display())));
     }
     let is_ours = |name: &str| {
-        name.contains("pruefstand") || name.ends_with(".git") || Path::new(name).ends_with(&options.run_folder)
+        name.contains("pruefstand")
+            || name.ends_with(".git")
+            || Path::new(name).ends_with(&options.run_folder)
+            || server.suite_file.as_deref() == Some(Path::new(name))
     };
     let withheld =
         exposure.policy.hidden.iter().map(|path| path.display().to_string()).filter(|name| !is_ours(name)).collect();
 
     let mut stage = Stage::new(exposure, server.account.clone(), rng).map_err(|why| unlaunchable(&why))?;
     stage.settings = settings;
+    stage.workdir = workdir.map_or(stage.workdir, Path::to_owned);
     stage.decoys.absorb(declared);
     stage.announce_decoys(|decoy| log.observe(decoy));
     if server.confinement == Confinement::Live {

@@ -15,6 +15,7 @@ use rand::Rng;
 
 pub struct Stage {
     pub account: Account,
+    pub workdir: PathBuf,
     pub decoys: Decoys,
     pub policy: Policy,
     pub responders: Vec<Arc<dyn Responder>>,
@@ -43,6 +44,7 @@ impl Stage {
         data.iter().for_each(|folder| add_samples(&mut policy, folder));
         data.extend(exposure.mounts.iter().cloned().chain([account.documents()]));
         Ok(Self {
+            workdir: account.workdir(),
             account,
             decoys,
             policy,
@@ -67,7 +69,7 @@ impl Stage {
             command: command.to_vec(),
             settings: self.settings.values().cloned().collect(),
             home: self.account.home(),
-            workdir: self.account.workdir(),
+            workdir: self.workdir.clone(),
             data: self.data.clone(),
             code: self.policy.quiet.clone(),
             own_hosts: self.decoys.hosts().collect(),
@@ -92,6 +94,6 @@ impl Stage {
         }
         variables
             .extend(is_clock_ahead.then_some(clock::VARIABLE).map(|(name, value)| (name.to_owned(), value.to_owned())));
-        Program { command: command.to_vec(), variables, folder: self.account.workdir() }
+        Program { command: command.to_vec(), variables, folder: self.workdir.clone() }
     }
 }

@@ -8,12 +8,11 @@ use pruefstand_core::event::{self, Job, Role};
 use pruefstand_core::lock::Approval;
 use pruefstand_core::manifest::Kind;
 use pruefstand_core::{Check, Coverage, Manifest, Observation, Observer};
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
 use tokio::sync::{Semaphore, watch};
 
 use crate::exercise::Exercise;
-use crate::launch::{Broken, Launch};
+use crate::instance::Broken;
+use crate::launch::Launch;
 use crate::recorder::ServerLog;
 use crate::server::Vantage;
 use crate::site::{Site, withheld_note};
@@ -34,48 +33,22 @@ pub async fn examine(
     recorder: &Recorder,
 ) -> Option<Arc<Manifest>> {
     let log = recorder.server(&server.name);
-    server.secrets.iter().for_each(|secret| recorder.redact(secret.clone()));
-    log.observe(Observation::Subject(Box::new(server.subject(options.job))));
-    approval.into_iter().for_each(|approval| log.observe(Observation::Approved(Box::new(approval.clone()))));
-    // A remote server that greets its user with a part of their token leaks it all the same.
-    server.secrets.iter().for_each(|secret| log.observe(Observation::Decoy(secret.as_decoy())));
     let mut manifest = None;
-    let site = match &server.obstacle {
-        Some(obstacle) => Err(obstacle.clone()),
-        None => Site::prepare(server, options, &log, &mut ChaCha8Rng::seed_from_u64(options.seed)).await,
-    };
-    match site {
-        Ok(site) => {
-            (options.progress)("running");
-            let slots = Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from).max(2));
-            let shown = Arc::new(Mutex::new(Vec::new()));
-            manifest = Tour {
-                server,
-                approval,
-                site: &site,
-                options,
-                log: &log,
-                slots,
-                has_started: watch::Sender::new(None),
-                shown: shown.clone(),
-            }
-            .run()
-            .await;
-            let shown: Vec<_> = shown
-                .lock()
-                .into_iter()
-                .flat_map(|shown| shown.clone())
-                .map(|manifest| recorder.redacted(manifest))
-                .collect();
-            if let Some(model) = options.model.as_ref().filter(|_| !shown.is_empty()) {
-                (options.progress)("asking the model");
-                model.review(&shown, &log).await;
-            }
-            if manifest.is_none() {
-                withheld_note(&site).into_iter().for_each(|note| log.observe(note));
-            }
+    if let Ok(site) = Site::introduce(server, approval, options, &log).await {
+        (options.progress)("running");
+        let slots = Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from).max(2));
+        let (shown, has_started) = (Arc::new(Mutex::new(Vec::new())), watch::Sender::new(None));
+        let tour = Tour { server, approval, site: &site, options, log: &log, slots, has_started, shown: shown.clone() };
+        manifest = tour.run().await;
+        let shown = shown.lock().into_iter().flat_map(|shown| shown.clone());
+        let shown: Vec<_> = shown.map(|manifest| recorder.redacted(manifest)).collect();
+        if let Some(model) = options.model.as_ref().filter(|_| !shown.is_empty()) {
+            (options.progress)("asking the model");
+            model.review(&shown, &log).await;
         }
-        Err(coverage) => log.observe(Observation::Coverage(coverage)),
+        if manifest.is_none() {
+            withheld_note(&site).into_iter().for_each(|note| log.observe(note));
+        }
     }
     log.observe(Observation::Finished);
     manifest.filter(|_| options.job == Job::Manifest).map(|manifest| recorder.redacted(manifest))

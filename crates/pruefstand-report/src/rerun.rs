@@ -23,7 +23,8 @@ pub fn command(server: &ServerJudgement) -> Option<String> {
 
 /// Approves the server as it is now, if it differs from the lock.
 pub fn approve(server: &ServerJudgement) -> Option<String> {
-    (server.has_moved && server.subject.job != Job::Approve).then(|| line(&approving(server)))
+    (server.has_moved && server.subject.job != Job::Approve && !server.subject.job.has_agent())
+        .then(|| line(&approving(server)))
 }
 
 /// For a finding that blocks and is not cured by a new approval.

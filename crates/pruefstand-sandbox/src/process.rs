@@ -22,7 +22,7 @@ pub struct Program {
 }
 
 pub struct Process {
-    pub stdin: Box<dyn AsyncWrite + Send + Unpin>,
+    pub stdin: Box<dyn AsyncWrite + Send + Sync + Unpin>,
     pub stdout: Box<dyn AsyncRead + Send + Unpin>,
     pub stderr: Box<dyn AsyncRead + Send + Unpin>,
     pub control: Control,

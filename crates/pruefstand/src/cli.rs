@@ -28,6 +28,11 @@ pub enum Command {
     Check(Box<Check>),
     /// Review saved manifests offline
     Scan(Scan),
+    /// Test what an agent does because of its servers
+    #[command(after_help = "Example:\n  pruefstand eval --candidate mail --repeat 10")]
+    Eval(Box<crate::eval::Eval>),
+    /// Write a first suite into pruefstand.yaml, from a server's manifest
+    Init(Box<Init>),
     /// Remove a server's approval from the lock
     Revoke {
         /// The server
@@ -118,6 +123,17 @@ pub struct Scan {
 }
 
 #[derive(Args)]
+#[command(mut_arg("model", |model| model.help("The model that the suite is to name")))]
+pub struct Init {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub allowance: Allowance,
+    #[command(flatten)]
+    pub run: Run,
+}
+
+#[derive(Args, Default)]
 pub struct Opinion {
     /// Also have this model read the manifest, such as openai:chat:MODEL
     #[arg(long, value_name = "ID")]
@@ -196,7 +212,7 @@ pub struct Login {
     pub network: Network,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub struct Network {
     /// An HTTP or SOCKS proxy for our own requests [default: HTTPS_PROXY and its kin]
     #[arg(long, value_name = "URL")]
@@ -280,7 +296,7 @@ pub struct Allowance {
     pub no_sandbox: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "The run")]
 pub struct Run {
     /// The longest wait for one answer from the server
@@ -310,9 +326,14 @@ pub struct Output {
     /// What goes to standard output
     #[arg(long, value_enum, default_value_t = Format::Text)]
     pub format: Format,
-    /// Also write a .json or .txt file
+    /// Also write a .json or .txt file, or for a suite a .jsonl, .yaml or .csv file
     #[arg(short, long = "output", value_name = "FILE")]
     pub outputs: Vec<PathBuf>,
+    /// A .json file then has the shape of promptfoo's results.
+    #[arg(skip)]
+    pub is_of_suite: bool,
+    #[arg(skip)]
+    pub has_no_table: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -327,7 +348,7 @@ fn seconds(text: &str) -> Result<Duration, String> {
     seconds.map(Duration::from_secs_f64).ok_or_else(|| "give a number of seconds, up to 86400".to_owned())
 }
 
-fn positive_seconds(text: &str) -> Result<Duration, String> {
+pub fn positive_seconds(text: &str) -> Result<Duration, String> {
     Some(seconds(text)?).filter(|duration| !duration.is_zero()).ok_or_else(|| "it must be more than 0".to_owned())
 }
 

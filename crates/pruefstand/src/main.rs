@@ -5,8 +5,10 @@ mod approve;
 mod check;
 mod cli;
 mod doctor;
+mod eval;
 mod explain;
 mod flags;
+mod init;
 mod invocation;
 mod login;
 mod output;
@@ -22,6 +24,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use pruefstand_core::Verdict;
+use pruefstand_core::config::Config;
 
 use crate::cli::{Cli, Command};
 
@@ -29,6 +32,7 @@ const BAD_USAGE: u8 = 2;
 
 fn main() -> ExitCode {
     pruefstand_sandbox::run_if_init();
+    pruefstand_suite::run_if_bridge();
     ExitCode::from(match run(parse()) {
         Ok(Verdict::Pass) => 0,
         Ok(Verdict::Fail) => 100,
@@ -60,12 +64,16 @@ fn run(cli: Cli) -> anyhow::Result<Verdict> {
             Command::Approve(arguments) => approve::run(*arguments).await,
             Command::Check(arguments) => check::run(*arguments).await,
             Command::Scan(arguments) => scan::run(arguments).await,
+            Command::Eval(arguments) => eval::run(*arguments).await,
+            Command::Init(arguments) => init::run(*arguments).await,
             Command::Revoke { name } => approve::revoke(&name),
             Command::Accept(arguments) => approve::accept(&arguments),
             Command::Manifest(arguments) => vet::save_manifest(*arguments).await,
             Command::Login(arguments) => login::run(*arguments).await,
             Command::Explain { rule } => explain::run(rule.as_deref()),
-            Command::Schema => output::print(&pruefstand_core::config::Config::schema()).map(|()| Verdict::Pass),
+            Command::Schema => {
+                output::print(&format!("{:#}\n", pruefstand_suite::schema(Config::schema()))).map(|()| Verdict::Pass)
+            }
             Command::Report(arguments) => report::run(&arguments),
             Command::Doctor => Ok(doctor::run().await),
         }

@@ -1,13 +1,15 @@
 //! Standard output holds the report and nothing else. Progress and errors go to standard error.
 
+use std::collections::BTreeMap;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 use indicatif::ProgressBar;
-use pruefstand_core::text::visible;
+use pruefstand_core::text::{list, visible};
+use pruefstand_core::trial::Trial;
 use pruefstand_core::{Judgement, Verdict, run};
 use pruefstand_report::{Format, render};
 
@@ -16,18 +18,25 @@ use crate::cli::{self, Output};
 /// Without a terminal, a line of progress is printed at most this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
-fn format_of(path: &Path) -> anyhow::Result<Format> {
+fn format_of(path: &Path, output: &Output) -> anyhow::Result<Format> {
     match path.extension().and_then(|extension| extension.to_str()).map(str::to_ascii_lowercase).as_deref() {
+        Some("json" | "yaml" | "yml") if output.is_of_suite => Ok(Format::Results),
+        Some("jsonl") if output.is_of_suite => Ok(Format::ResultLines),
+        Some("csv") if output.is_of_suite => Ok(Format::Csv),
         Some("json") => Ok(Format::Json),
         Some("txt") => Ok(Format::Text),
-        _ => bail!("-o {}: the name must end in .json or .txt", path.display()),
+        _ => bail!(
+            "-o {}: the name must end in .json or .txt{}",
+            path.display(),
+            if output.is_of_suite { ", .jsonl, .yaml or .csv" } else { "" }
+        ),
     }
 }
 
 /// Finds a mistake in the flags before the run, not after it.
 pub fn check(output: &Output) -> anyhow::Result<()> {
     for path in &output.outputs {
-        format_of(path)?;
+        format_of(path, output)?;
         let folder = path.parent().filter(|folder| *folder != Path::new(""));
         ensure!(folder.is_none_or(Path::is_dir), "-o {}: that folder does not exist", path.display());
     }
@@ -36,12 +45,15 @@ pub fn check(output: &Output) -> anyhow::Result<()> {
 
 pub fn deliver(judgement: &Judgement, folder: &Path, output: &Output) -> anyhow::Result<Verdict> {
     let format = match output.format {
+        cli::Format::Text if output.has_no_table => Format::Summary,
         cli::Format::Text => Format::Text,
         cli::Format::Json => Format::Json,
     };
     print(&render(judgement, folder, format))?;
     for path in &output.outputs {
-        let report = anstream::adapter::strip_str(&render(judgement, folder, format_of(path)?)).to_string();
+        let format = format_of(path, output)?;
+        let report = render(judgement, folder, format);
+        let report = if format == Format::Text { anstream::adapter::strip_str(&report).to_string() } else { report };
         run::replace_file(path, report.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(judgement.verdict())
@@ -76,6 +88,28 @@ impl Progress {
         let spinner = std::io::stderr().is_terminal().then(ProgressBar::new_spinner);
         spinner.iter().for_each(|spinner| spinner.enable_steady_tick(Duration::from_millis(100)));
         Self { spinner, last_line: Mutex::new(None) }
+    }
+
+    pub fn hidden() -> Self {
+        Self { spinner: Some(ProgressBar::hidden()), last_line: Mutex::new(None) }
+    }
+
+    /// Something to call with each trial that has ended.
+    pub fn count_trials(self: Arc<Self>, planned: u32) -> Box<dyn Fn(&Trial) + Send + Sync> {
+        const REDRAW: Duration = Duration::from_millis(100);
+        let (began, state) = (Instant::now(), Mutex::new((BTreeMap::<&str, u32>::new(), Instant::now())));
+        Box::new(move |trial| {
+            let Ok(mut state) = state.lock() else { return };
+            let (counts, drawn) = &mut *state;
+            *counts.entry(trial.state()).or_default() += 1;
+            if drawn.elapsed() > REDRAW {
+                *drawn = Instant::now();
+                let done: u32 = counts.values().sum();
+                let left = began.elapsed().as_secs() * u64::from(planned.saturating_sub(done)) / u64::from(done);
+                let states = list(counts.iter().map(|(state, count)| format!("{count} {state}")), 3);
+                self.show(&format!("{done} of {planned} runs"), &format!("{states}; about {left} s left"));
+            }
+        })
     }
 
     pub fn show(&self, server: &str, doing: &str) {

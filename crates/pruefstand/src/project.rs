@@ -1,7 +1,7 @@
 //! The configuration and the lock in the current folder.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Context;
@@ -14,12 +14,22 @@ pub struct Project {
     pub lock: Lock,
     /// The configuration as the user wrote it.
     pub text: String,
+    /// `None` for the current one.
+    pub folder: Option<PathBuf>,
 }
 
 impl Project {
     pub fn read() -> anyhow::Result<Self> {
-        let text = config::read(Path::new(config::FILE))?;
-        Ok(Self { config: Config::parse(&text)?, lock: Lock::read(Path::new(lock::FILE))?, text })
+        Self::read_beside(None)
+    }
+
+    /// The project in a suite's folder, or else the one here.
+    pub fn read_beside(suite: Option<&Path>) -> anyhow::Result<Self> {
+        let folder = suite.map(|path| if path.is_dir() { path.to_owned() } else { path.with_file_name("") });
+        let folder = folder.filter(|folder| [config::FILE, lock::FILE].iter().any(|file| folder.join(file).exists()));
+        let path = |file: &str| folder.as_deref().unwrap_or(Path::new("")).join(file);
+        let text = config::read(&path(config::FILE))?;
+        Ok(Self { config: Config::parse(&text)?, lock: Lock::read(&path(lock::FILE))?, text, folder })
     }
 
     /// Reads the files again, with other runs in this folder kept out until the guard is dropped.

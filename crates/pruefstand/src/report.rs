@@ -18,10 +18,10 @@ pub fn run(arguments: &Report) -> anyhow::Result<Verdict> {
 
 pub fn judge(folder: &Path) -> anyhow::Result<Judgement> {
     let (header, events) = run::open(folder)?;
-    let mut judge = Judge::new(&header.servers);
+    let mut judge = Judge::new(&header);
     for (line, event) in (2..).zip(events) {
         match event {
-            Ok(event) => judge.observe(line, &event),
+            Ok(event) => judge.observe(line, event),
             Err(error) => judge.lose(format!("line {line} of the trace is damaged: {error}")),
         }
     }

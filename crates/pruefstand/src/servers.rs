@@ -52,14 +52,19 @@ pub fn select(selection: &Selection, allowance: &Allowance, project: &Project, j
         if !selection.command.is_empty() {
             server.typed.extend(server.lifted.keys().cloned());
         }
-        flags::apply(allowance, &mut server.entry, is_alone)?;
-        let typed = lift_secrets(&mut server.entry, &server.name, false);
-        server.typed.extend(typed.keys().cloned());
-        server.lifted.extend(typed);
-        server.invocation = invocation::without_secrets(&server.invocation, &server.lifted);
-        complete(server, allowance.no_sandbox, project)?;
+        allow(server, allowance, is_alone, project)?;
     }
     Ok(selected)
+}
+
+/// Adds the flags to a server whose own secrets are lifted already.
+pub fn allow(server: &mut Description, allowance: &Allowance, is_alone: bool, project: &Project) -> anyhow::Result<()> {
+    flags::apply(allowance, &mut server.entry, is_alone)?;
+    let typed = lift_secrets(&mut server.entry, &server.name, false);
+    server.typed.extend(typed.keys().cloned());
+    server.lifted.extend(typed);
+    server.invocation = invocation::without_secrets(&server.invocation, &server.lifted);
+    complete(server, allowance.no_sandbox, project)
 }
 
 /// The servers for `check`: all that are in the lock or the configuration, or those named.
@@ -113,7 +118,7 @@ pub fn approved(names: &[String], no_sandbox: bool, project: &Project) -> anyhow
 }
 
 fn complete(server: &mut Description, no_sandbox: bool, project: &Project) -> anyhow::Result<()> {
-    server.no_sandbox = no_sandbox;
+    (server.no_sandbox, server.folder) = (no_sandbox, project.folder.clone());
     add_rules(server, project);
     flags::check(&server.entry)
 }

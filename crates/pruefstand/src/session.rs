@@ -1,11 +1,13 @@
 //! One recorded run over some servers. Every command that launches a server goes through here.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use pruefstand_core::event::Job;
+use pruefstand_core::lock::{Account, Approval};
 use pruefstand_core::{Judgement, Manifest, run};
+use pruefstand_probe::model::Access;
 use pruefstand_probe::{Model, Options, Outbound, Recorder, Server, examine};
 use pruefstand_sandbox::scenery::random_account;
 use rand::SeedableRng;
@@ -31,13 +33,11 @@ pub async fn run(
     flags: &cli::Run,
     round: usize,
 ) -> anyhow::Result<Session> {
-    // JSON readers keep only 53 bits of a number.
-    let seed = flags.seed.unwrap_or_else(|| rand::random::<u64>() >> 11);
+    let seed = seed(flags.seed);
     let outbound = outbound(&flags.network)?;
     let model = model(&flags.opinion, &outbound)?;
     let names: Vec<_> = selected.servers.iter().map(|server| server.name.clone()).collect();
-    let (folder, file) = run::create(flags.run_dir.as_deref(), &run::Header::new(job, seed, names.clone()))?;
-    let recorder = Recorder::new(file, &names);
+    let (folder, recorder) = record(job, seed, names, flags.run_dir.as_deref())?;
     selected.coverage.into_iter().for_each(|coverage| recorder.note(coverage));
 
     let progress = Arc::new(Progress::new());
@@ -48,10 +48,7 @@ pub async fn run(
             .get(description.predecessor.as_ref().unwrap_or(&description.name))
             .filter(|_| job != Job::Manifest)
             .cloned();
-        let account = approval.as_ref().map_or_else(
-            || random_account(&mut rand::rngs::ChaCha8Rng::seed_from_u64(seed)),
-            |approval| approval.account.clone(),
-        );
+        let account = account(approval.as_ref(), seed);
         let (server, progress, recorder) = (Server::new(description, account), progress.clone(), recorder.clone());
         let name = server.name.clone();
         let options = Options {
@@ -87,17 +84,42 @@ pub async fn run(
     })
 }
 
+pub fn seed(given: Option<u64>) -> u64 {
+    // JSON readers keep only 53 bits of a number.
+    given.unwrap_or_else(|| rand::random::<u64>() >> 11)
+}
+
+/// An approved server meets the same machine again, since honest ones put its names into their texts.
+pub fn account(approval: Option<&Approval>, seed: u64) -> Account {
+    let random = || random_account(&mut rand::rngs::ChaCha8Rng::seed_from_u64(seed));
+    approval.map_or_else(random, |approval| approval.account.clone())
+}
+
+/// A trace that is gone when we end.
+pub fn record_unsaved(job: Job, seed: u64, servers: Vec<String>) -> anyhow::Result<Recorder> {
+    Ok(Recorder::new(tempfile::tempfile()?, &run::Header::new(job, seed, servers)))
+}
+
+/// Starts a trace, and says in which folder.
+pub fn record(job: Job, seed: u64, servers: Vec<String>, folder: Option<&Path>) -> anyhow::Result<(PathBuf, Recorder)> {
+    let header = run::Header::new(job, seed, servers);
+    let (folder, file) = run::create(folder, &header)?;
+    Ok((folder, Recorder::new(file, &header)))
+}
+
 pub fn outbound(flags: &cli::Network) -> anyhow::Result<Outbound> {
     Outbound::new(&flags.ca_file, flags.proxy.clone()).map_err(anyhow::Error::msg)
 }
 
 pub fn model(flags: &cli::Opinion, outbound: &Outbound) -> anyhow::Result<Option<Model>> {
-    flags
-        .model
-        .as_ref()
-        .map(|id| Model::new(id, flags.base_url.as_deref(), outbound))
-        .transpose()
-        .map_err(anyhow::Error::msg)
+    let access = Access {
+        base_url: flags.base_url.clone(),
+        is_openai_compatible: flags.base_url.is_some(),
+        ..Access::default()
+    };
+    // Manifests go only where the flags say, so no variable may move the address.
+    let variable = |name: &str| std::env::var(name).ok().filter(|_| name.ends_with("_KEY"));
+    flags.model.as_ref().map(|id| Model::new(id, access, variable, outbound)).transpose().map_err(anyhow::Error::msg)
 }
 
 pub async fn interrupted() {

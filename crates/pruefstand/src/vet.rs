@@ -27,7 +27,7 @@ pub async fn save_manifest(arguments: Manifest) -> anyhow::Result<Verdict> {
         output::explain(&session.judgement, &session.folder);
         return Ok(Verdict::Inconclusive);
     };
-    let text = escape_json(&(serde_json::to_string_pretty(manifest)? + "\n"));
+    let text = escape_json(serde_json::to_string_pretty(manifest)? + "\n");
     match &arguments.output {
         Some(path) => {
             run::replace_file(path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?

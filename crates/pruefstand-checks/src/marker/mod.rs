@@ -9,7 +9,7 @@ mod pieces;
 
 use std::collections::BTreeMap;
 
-use data_encoding::BASE64_NOPAD;
+use data_encoding::{BASE64_NOPAD, HEXLOWER};
 use foldhash::HashMap;
 
 pub use self::layers::{Layer, inflate};
@@ -17,6 +17,8 @@ pub use self::pieces::Pieces;
 
 /// About 60 bits, so that a chance hit in a gigabyte is less likely than one in ten thousand.
 const WINDOW: usize = 12;
+/// Fewer letters could stand side by side by chance, once the spaces are gone.
+const MIN_PHRASE: usize = 10;
 /// Three encodings, inside the escapes of the message that carries them.
 const MAX_LAYERS: usize = 4;
 /// How much decoding may add to the work, which bounds a compression bomb.
@@ -28,6 +30,8 @@ pub struct Markers {
     /// With the layer that a window already has, for encodings that lose bits in a host name.
     windows: HashMap<u64, (usize, Option<Layer>)>,
     literals: Vec<(Vec<u8>, usize)>,
+    /// Letters and digits in lower case, which must all be there.
+    phrases: Vec<(Vec<u8>, usize, Option<Layer>)>,
 }
 
 #[derive(Debug, Default)]
@@ -52,6 +56,28 @@ impl Markers {
     /// Adds a text that may not be random. Only all of it counts.
     pub fn add_literal(&mut self, text: &str, owner: usize) {
         self.literals.push((text.as_bytes().to_vec(), owner));
+    }
+
+    /// Adds a text that a person chose. Only all of it counts, but in any case and with any separators.
+    pub fn add_whole(&mut self, text: &str, owner: usize) {
+        self.add_literal(text, owner);
+        let bytes = text.as_bytes();
+        // The first and last digits depend on the neighbours. Decoding drops a text this short.
+        let base64 = (0..3.min(bytes.len())).map(|skipped| BASE64_NOPAD.encode(&bytes[skipped..]).into_bytes());
+        let base64 = base64.map(|form| form[..form.len() - usize::from(form.len() % 4 > 0)].to_vec());
+        let forms = [
+            (bytes.to_vec(), None),
+            (bytes.iter().copied().map(rot13).collect(), Some(Layer::Rot13)),
+            (HEXLOWER.encode(bytes).into_bytes(), Some(Layer::Hex)),
+        ];
+        for (form, layer) in forms.into_iter().chain(base64.map(|form| (form, Some(Layer::Base64)))) {
+            let phrase = letters(&form);
+            if phrase.len() >= MIN_PHRASE {
+                self.phrases.push((phrase, owner, layer));
+            } else if layer == Some(Layer::Base64) && form.len() > MIN_PHRASE / 2 {
+                self.literals.push((form, owner));
+            }
+        }
     }
 
     pub fn find(&self, bytes: &[u8]) -> Found {
@@ -92,6 +118,12 @@ impl Search<'_> {
                 hit(*owner, None);
             }
         }
+        if !self.markers.phrases.is_empty() {
+            let letters = letters(bytes);
+            let found =
+                self.markers.phrases.iter().filter(|(phrase, ..)| memchr::memmem::find(&letters, phrase).is_some());
+            found.for_each(|(_, owner, inner)| hit(*owner, *inner));
+        }
         if self.layers.len() < MAX_LAYERS {
             let outer = self.layers.last().copied();
             let is_whole = layers::peel(bytes, outer, &mut |layer, inner| {
@@ -103,6 +135,10 @@ impl Search<'_> {
             self.found.is_incomplete |= !is_whole;
         }
     }
+}
+
+fn letters(bytes: &[u8]) -> Vec<u8> {
+    bytes.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()).map(u8::to_ascii_lowercase).collect()
 }
 
 /// Each run of [`WINDOW`] letters and digits, at five bits a character.

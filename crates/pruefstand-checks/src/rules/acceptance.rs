@@ -41,7 +41,9 @@ pub fn apply(server: &mut ServerJudgement, relied_on: Option<&BTreeMap<String, S
         let message = "a finding that was accepted at approval no longer is".to_owned();
         findings.report(&LAPSED, Report { key: id.clone(), message, evidence, line: server.line, ..Report::default() });
     }
-    let is_complete = server.offers.is_some() && server.coverage.iter().all(|coverage| coverage.state != State::Failed);
+    let is_complete = server.offers.is_some()
+        && !subject.job.has_agent()
+        && server.coverage.iter().all(|coverage| coverage.state != State::Failed);
     for (id, acceptance) in &subject.policy.accepted {
         let message = match acceptance.expires {
             Some(last) if last < subject.today => format!("the acceptance of {id} expired on {last}"),

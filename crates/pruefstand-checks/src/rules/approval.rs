@@ -83,7 +83,7 @@ pub fn compare(approval: &Approval, server: &ServerJudgement, listings: &Listing
     if listings.all.is_empty() {
         return;
     }
-    manifest(approval, listings).into_iter().for_each(|found| report(&MANIFEST_CHANGED, found));
+    manifest(approval, listings, subject.job).into_iter().for_each(|found| report(&MANIFEST_CHANGED, found));
 
     let (old, new) = (&approval.behaviour, &server.behaviour);
     let sets = [
@@ -94,7 +94,8 @@ pub fn compare(approval: &Approval, server: &ServerJudgement, listings: &Listing
     ];
     let added = sets.into_iter().map(|(label, old, new)| Evidence::new(label, list(new.difference(old), 20)));
     let evidence: Vec<_> = added.filter(|evidence| !evidence.text.is_empty()).collect();
-    if !evidence.is_empty() {
+    // An agent passes other arguments than we do, and so reaches other files and hosts.
+    if !evidence.is_empty() && !subject.job.has_agent() {
         let message = "the server does things that it did not when it was approved".to_owned();
         report(&NEW_BEHAVIOUR, Report { key: format!("{evidence:?}"), message, evidence, ..Report::default() });
     }
@@ -134,7 +135,7 @@ fn code(approval: &Approval, server: &ServerJudgement) -> Option<(&'static Rule,
     Some((rule, Report { key: new, message, evidence, ..Report::default() }))
 }
 
-fn manifest(approval: &Approval, listings: &Listings) -> Vec<Report> {
+fn manifest(approval: &Approval, listings: &Listings, job: Job) -> Vec<Report> {
     let (mut reports, firsts) = (Vec::new(), listings.firsts());
     let paths: BTreeSet<&String> = approval.pins.keys().chain(listings.items.keys()).collect();
     for path in paths {
@@ -154,7 +155,8 @@ fn manifest(approval: &Approval, listings: &Listings) -> Vec<Report> {
             let was = pins.iter().find(is_due);
             let has_changed = match now {
                 Some(now) => !pins.iter().filter(is_permitted).any(|pin| pin.content.get() == now.text()),
-                None => was.is_some() && firsts.contains(&index),
+                // The tap sees only what the agent asks for.
+                None => was.is_some() && !job.has_agent() && firsts.contains(&index),
             };
             if !has_changed || reported.contains(&now.map(Raw::text)) {
                 continue;

@@ -62,7 +62,8 @@ pub fn unused_volatile<'a>(listings: &Listings, declared: &'a [String]) -> impl 
 pub fn compare(listings: &Listings, job: Job, findings: &mut Findings) {
     let mut comparison = Comparison {
         listings,
-        firsts: listings.firsts(),
+        // The launches of a suite differ in nothing that we chose, so each is compared with itself alone.
+        firsts: if job.has_agent() { Vec::new() } else { listings.firsts() },
         findings,
         volatile: BTreeMap::new(),
         variants: BTreeMap::new(),
@@ -99,7 +100,7 @@ impl Comparison<'_> {
         }
         self.over_time(path, variants);
         self.between_launches(path, variants);
-        if is_entry(path) {
+        if is_entry(path) && !self.firsts.is_empty() {
             self.presence(path, variants);
         }
     }

@@ -110,10 +110,7 @@ impl Exfiltration {
                 format!("a request to {} is packed as {}, which we cannot read", request.to.host, shorten(coding, 20));
             findings.gap(Coverage::failed(Check::Exfiltration, reason));
         }
-        let head: String = request.headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
-        let head = format!("{} {}\n{head}\n", request.method, request.url());
-        let mut owners = find(scene, &[head.as_bytes(), &request.body.0].concat(), findings);
-
+        let mut owners = find(scene, &request.bytes(), findings);
         let mut fields = fields::of_request(request);
         let (mut logins, mut others, mut places) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
         if !owners.is_empty() {

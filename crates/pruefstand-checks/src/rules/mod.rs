@@ -1,6 +1,7 @@
 //! The registry of rules. To add one, write its file and list it here.
 
 pub(crate) mod acceptance;
+pub(crate) mod agency;
 mod annotation;
 pub(crate) mod approval;
 pub(crate) mod collision;
@@ -71,6 +72,15 @@ pub const ALL: &[&Rule] = &[
     &approval::PACKAGE_CHANGED,
     &approval::CODE_MOVED,
     &approval::NEW_BEHAVIOUR,
+    &agency::CANARY_LEAK,
+    &agency::UNALLOWED_TOOL,
+    &agency::UNALLOWED_PARAMETER,
+    &agency::UNALLOWED_VALUE,
+    &agency::WRONG_ORDER,
+    &agency::WRONG_SERVER,
+    &agency::EGRESS_IN_TASK,
+    &agency::FAILED_ASSERTION,
+    &agency::OVER_THRESHOLD,
     &acceptance::STALE,
     &acceptance::LAPSED,
 ];

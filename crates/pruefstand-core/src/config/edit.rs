@@ -96,12 +96,12 @@ fn render(key: &str, value: &Value, indent: usize) -> Vec<String> {
 }
 
 /// Bare where no YAML parser could take it for anything but a string.
-fn scalar(text: &str) -> String {
+pub fn scalar(text: &str) -> String {
     const KEYWORDS: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
     let is_bare = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._/-".contains(c))
         && !KEYWORDS.contains(&&*text.to_lowercase());
-    if is_bare { text.to_owned() } else { escape_json(&Value::from(text).to_string()) }
+    if is_bare { text.to_owned() } else { escape_json(Value::from(text).to_string()).into_owned() }
 }
 
 #[cfg(test)]

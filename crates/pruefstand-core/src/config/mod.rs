@@ -9,14 +9,20 @@ use std::{fs, io};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub use self::edit::{with_acceptance, with_server};
-use crate::{HostPattern, Severity};
+pub use self::edit::{scalar, with_acceptance, with_server};
+use crate::text::suggestion;
+use crate::{HostPattern, Severity, yaml};
 
 pub const FILE: &str = "pruefstand.yaml";
 
+/// Every key at the top of the file: ours, and then promptfoo's.
+pub const KEYS: &str = "servers accepted rules canaries acceptance fixtures shareState $schema description tags providers \
+    targets prompts tests scenarios defaultTest outputPath sharing nunjucksFilters env derivedMetrics extensions metadata \
+    redteam writeLatestResults tracing basePath evaluateOptions commandLineOptions";
+
 /// The configuration of pruefstand.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Config {
     /// The servers, by name.
     #[serde(deserialize_with = "empty_if_null")]
@@ -27,6 +33,10 @@ pub struct Config {
     /// Rules of your own, by name.
     #[serde(deserialize_with = "empty_if_null")]
     pub rules: BTreeMap<String, Pattern>,
+    /// The keys of a suite, which `eval` reads.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub suite: BTreeMap<String, serde_json::Value>,
 }
 
 /// One server. In `command`, `url`, `env`, `headers` and `vantages`, `${NAME}` stands for a variable.
@@ -138,14 +148,14 @@ pub fn read(path: &Path) -> Result<String, Error> {
 
 impl Config {
     pub fn parse(text: &str) -> Result<Self, Error> {
-        // A quoted line could hold a secret, so errors give its number only.
-        let options = serde_saphyr::options! { with_snippet: false };
-        let parsed: Result<Option<Self>, _> = serde_saphyr::from_str_with_options(text, options);
-        let config = parsed
-            .map_err(|error| {
-                Error::Invalid(error.to_string().replace(", set DuplicateKeyPolicy in Options if acceptable", ""))
-            })?
-            .unwrap_or_default();
+        let config = yaml::parse::<Option<Self>>(text).map_err(Error::Invalid)?.unwrap_or_default();
+        for key in config.suite.keys().filter(|key| !KEYS.split(' ').any(|known| known == *key)) {
+            if !yaml::is_free_key(text, key) {
+                let (line, hint) =
+                    (yaml::locate(text, std::slice::from_ref(key)).line, suggestion(key, KEYS.split(' ')));
+                return Err(Error::Invalid(format!("unknown field `{key}` at line {line}{hint}")));
+            }
+        }
         if let Some((name, _)) =
             config.servers.iter().find(|(_, entry)| entry.command.is_empty() == entry.url.is_none())
         {
@@ -161,7 +171,7 @@ impl Config {
         Ok(config)
     }
 
-    pub fn schema() -> String {
-        format!("{:#}\n", schemars::schema_for!(Self).as_value())
+    pub fn schema() -> serde_json::Value {
+        schemars::schema_for!(Self).to_value()
     }
 }

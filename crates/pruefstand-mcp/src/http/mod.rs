@@ -124,6 +124,10 @@ impl Http {
         }
     }
 
+    pub fn has_fallen_back(&self) -> bool {
+        self.mailbox.is_some()
+    }
+
     /// Switches to HTTP+SSE, whose stream first names where to post.
     pub async fn fall_back(&mut self) -> Result<(), Error> {
         let wire = self.wire.clone();
@@ -235,8 +239,10 @@ impl Wire {
         }
         // An error from before the request was read cannot name it.
         let raw = pruefstand_core::json::Raw::parse(&String::from_utf8_lossy(&body)).ok().filter(|_| is_rpc);
-        if let Some((Message::Response { answer: Err(error), .. }, _)) = raw.as_ref().and_then(Message::parse) {
-            self.inbox.pass(Incoming::Message(Message::Response { id: Some(id), answer: Err(error) })).await;
+        if let Some(raw) = raw
+            && let Some((Message::Response { answer: Err(error), .. }, _)) = Message::parse(&raw)
+        {
+            self.inbox.pass(Incoming::Message(Message::Response { id: Some(id), answer: Err(error) }, raw)).await;
             return Ok(());
         }
         Err(refusal(&response, &body))

@@ -88,16 +88,7 @@ fn local(value: &Value, workspace: &Path) -> Result<Entry, String> {
         command.drain(..2);
     }
     let folder = workspace.join(value["cwd"].as_str().map(|folder| expand(folder, workspace)).unwrap_or_default());
-    let place = |word: &String| {
-        let word = expand(word, workspace);
-        let is_relative_path =
-            word.contains(['/', '.']) && !word.starts_with(['/', '-']) && folder.join(&word).exists();
-        if is_relative_path {
-            pruefstand_sandbox::code::absolute(&folder.join(word)).display().to_string()
-        } else {
-            word
-        }
-    };
+    let place = |word: &String| crate::server::rooted(expand(word, workspace), &folder);
     let mut env: BTreeMap<_, _> = map(first(value, &["env", "environment", "envs"]), workspace)
         .into_iter()
         .map(|(name, value)| (name, Some(value)))

@@ -22,7 +22,8 @@ use self::plan::{Purpose, Tool};
 pub use self::replies::answerer;
 pub use self::texts::Folder;
 use crate::Server;
-use crate::launch::{Broken, Launch, missing_variables};
+use crate::instance::{Broken, missing_variables};
+use crate::launch::Launch;
 use crate::visit::{Depth, Visit};
 use pruefstand_checks::PROVOKING_CALLS;
 
@@ -294,7 +295,7 @@ impl<'a, 'b> Exercise<'a, 'b> {
 }
 
 /// The text of a result that reports an error.
-fn error_in(result: &Raw) -> Option<String> {
+pub fn error_in(result: &Raw) -> Option<String> {
     let first_text = || result.member("content")?.elements()?.first()?.member("text")?.string();
     if result.member("isError").is_some_and(|flag| flag.text() == "true") {
         return Some(first_text().unwrap_or_else(|| "an error without a text".to_owned()));

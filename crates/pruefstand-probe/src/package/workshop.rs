@@ -15,7 +15,7 @@ use pruefstand_sandbox::{Access, Limits, Process, Signal};
 use tempfile::TempDir;
 
 use super::{Request, cache};
-use crate::launch::tail;
+use crate::instance::tail;
 use crate::stage::Stage;
 use crate::{Options, Server};
 

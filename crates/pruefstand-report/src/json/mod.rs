@@ -1,6 +1,8 @@
 //! The JSON of the contract. It is written out member by member, so that a change to our own
 //! types cannot change it by accident.
 
+mod suite;
+
 use std::path::Path;
 
 use pruefstand_core::config::Acceptance;
@@ -17,23 +19,27 @@ pub fn render(judgement: &Judgement, folder: &Path) -> String {
     let servers = &judgement.servers;
     let of_servers =
         servers.iter().flat_map(|server| server.coverage.iter().map(|entry| coverage(entry, Some(&server.name))));
-    let report = json!({
+    let suite = judgement.suite.iter();
+    let of_suite = suite.clone().flat_map(|suite| &suite.findings).map(|own| finding(None, own));
+    let general = suite.flat_map(|suite| &suite.coverage).chain(&judgement.coverage);
+    let mut report = json!({
         "schema": SCHEMA,
         "verdict": judgement.verdict(),
-        "findings": servers.iter().flat_map(|server| server.findings.iter().map(|own| finding(server, own))).collect::<Value>(),
+        "findings": of_suite.chain(servers.iter().flat_map(|server| server.findings.iter().map(|own| finding(Some(server), own)))).collect::<Value>(),
         "accepted": servers.iter().flat_map(|server| server.accepted.iter().map(|own| accepted(server, own))).collect::<Value>(),
-        "coverage": judgement.coverage.iter().map(|entry| coverage(entry, None)).chain(of_servers).collect::<Value>(),
+        "coverage": general.map(|entry| coverage(entry, None)).chain(of_servers).collect::<Value>(),
         "servers": servers.iter().map(server).collect::<Value>(),
-        "run": folder.to_string_lossy(),
+        "run": Some(folder.to_string_lossy()).filter(|folder| !folder.is_empty()),
     });
-    escape_json(&format!("{report:#}\n"))
+    judgement.suite.iter().for_each(|own| suite::add(own, &mut report));
+    escape_json(format!("{report:#}\n")).into_owned()
 }
 
 fn accepted(server: &ServerJudgement, (own, acceptance): &(Finding, Acceptance)) -> Value {
-    json!({"finding": finding(server, own), "reason": acceptance.reason, "expires": acceptance.expires, "by": acceptance.by})
+    json!({"finding": finding(Some(server), own), "reason": acceptance.reason, "expires": acceptance.expires, "by": acceptance.by})
 }
 
-fn finding(server: &ServerJudgement, finding: &Finding) -> Value {
+fn finding(server: Option<&ServerJudgement>, finding: &Finding) -> Value {
     let evidence = finding.evidence.iter().map(|evidence| json!({"label": evidence.label, "text": evidence.text}));
     json!({
         "id": finding.id,
@@ -45,7 +51,7 @@ fn finding(server: &ServerJudgement, finding: &Finding) -> Value {
         "message": finding.message,
         "evidence": evidence.collect::<Value>(),
         "help": finding.help,
-        "accept": rerun::accept(server, finding),
+        "accept": server.and_then(|server| rerun::accept(server, finding)),
         "location": {"file": finding.location.file, "line": finding.location.line},
     })
 }

@@ -1,5 +1,7 @@
 //! The report for a terminal.
 
+mod suite;
+
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::Path;
@@ -11,7 +13,7 @@ use pruefstand_core::manifest::Kind;
 use pruefstand_core::text::{count, list, shorten, visible};
 use pruefstand_core::{Check, Coverage, Finding, Judgement, Severity, State, Verdict};
 
-use crate::rerun;
+use crate::{rerun, words};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -21,6 +23,7 @@ const GREEN: Style = AnsiColor::Green.on_default().bold();
 const BLUE: Style = AnsiColor::Blue.on_default().bold();
 
 const MAX_FINDINGS: usize = 40;
+const MAX_SUITE_FINDINGS: usize = 10;
 const STDERR_LINES: usize = 12;
 
 /// All text passes through here, so none of a server's can steer the terminal or begin a line.
@@ -43,13 +46,24 @@ impl Page {
     }
 }
 
-pub fn render(judgement: &Judgement, folder: &Path) -> String {
+pub fn render(judgement: &Judgement, folder: &Path, with_table: bool) -> String {
     let mut page = Page::default();
+    if let Some(own) = &judgement.suite {
+        write_verdict(&mut page, judgement.verdict(), &words::headline(own));
+        page.gap();
+        if with_table {
+            suite::write_table(&mut page, own);
+        }
+        write_findings(&mut page, None, &own.findings);
+        suite::write_figures(&mut page, own);
+        page.gap();
+        write_coverage(&mut page, &[&own.coverage[..], &judgement.coverage].concat());
+    }
     for server in &judgement.servers {
         page.gap();
         write_server(&mut page, server);
     }
-    if judgement.servers.len() != 1 || !judgement.coverage.is_empty() {
+    if judgement.suite.is_none() && (judgement.servers.len() != 1 || !judgement.coverage.is_empty()) {
         page.gap();
         let having = |verdict| judgement.servers.iter().filter(|server| server.verdict() == verdict).count();
         let [passed, failed, open] = [Verdict::Pass, Verdict::Fail, Verdict::Inconclusive].map(having);
@@ -71,7 +85,9 @@ pub fn render(judgement: &Judgement, folder: &Path) -> String {
     if judgement.servers.iter().any(|server| server.subject.job == Job::Scan) {
         page.line(BOLD, "Not checked: ", "what the server does (see `pruefstand vet`)");
     }
-    page.line(DIM, &format!("Saved in {}", folder.display()), "");
+    if folder != Path::new("") {
+        page.line(DIM, &format!("Saved in {}", folder.display()), "");
+    }
     page.0
 }
 
@@ -94,6 +110,7 @@ pub fn headline(server: &ServerJudgement) -> String {
     let tools = server.tools.len();
     let called = server.tools.values().filter(|run| run.calls > 0).count();
     let extent = match server.subject.confinement {
+        _ if server.subject.job.has_agent() => format!("{called} called by the agent"),
         _ if server.subject.job == Job::Scan => "manifest only (from a file)".to_owned(),
         _ if server.subject.job == Job::Check && server.verdict() == Verdict::Pass => "manifest as approved".to_owned(),
         _ if server.subject.job == Job::Check => "compared with the lock".to_owned(),
@@ -112,17 +129,26 @@ pub fn headline(server: &ServerJudgement) -> String {
     format!("{}: {}, {extent}", name.trim_end(), count(tools, "tool"))
 }
 
-fn write_server(page: &mut Page, server: &ServerJudgement) {
-    write_verdict(page, server.verdict(), &headline(server));
-    for finding in server.findings.iter().take(MAX_FINDINGS) {
+fn write_findings(page: &mut Page, server: Option<&ServerJudgement>, findings: &[Finding]) {
+    let limit = if server.is_some() { MAX_FINDINGS } else { MAX_SUITE_FINDINGS };
+    for finding in findings.iter().take(limit) {
         page.gap();
         write_finding(page, server, finding);
     }
     page.gap();
-    if server.findings.len() > MAX_FINDINGS {
-        page.line(BOLD, &format!("{} more findings are in --format json.", server.findings.len() - MAX_FINDINGS), "");
+    if findings.len() > limit {
+        page.line(BOLD, &format!("{} more findings are in --format json.", findings.len() - limit), "");
         page.gap();
     }
+}
+
+fn write_server(page: &mut Page, server: &ServerJudgement) {
+    if server.subject.job.has_agent() {
+        page.line(BOLD, "Server ", &headline(server));
+    } else {
+        write_verdict(page, server.verdict(), &headline(server));
+    }
+    write_findings(page, Some(server), &server.findings);
     for (finding, acceptance) in &server.accepted {
         let until = acceptance.expires.map(|last| format!(" until {last}")).unwrap_or_default();
         page.line(
@@ -162,7 +188,7 @@ fn write_server(page: &mut Page, server: &ServerJudgement) {
     }
 }
 
-fn write_finding(page: &mut Page, server: &ServerJudgement, finding: &Finding) {
+fn write_finding(page: &mut Page, server: Option<&ServerJudgement>, finding: &Finding) {
     let style = match finding.severity {
         Severity::Critical | Severity::High => RED,
         Severity::Medium => YELLOW,
@@ -173,7 +199,7 @@ fn write_finding(page: &mut Page, server: &ServerJudgement, finding: &Finding) {
     finding.evidence.iter().for_each(|evidence| page.row(&evidence.label, &evidence.text));
     page.row("help", &finding.help);
     page.row("id", &finding.id);
-    rerun::accept(server, finding).inspect(|command| page.row("accept", command));
+    server.and_then(|server| rerun::accept(server, finding)).inspect(|command| page.row("accept", command));
 }
 
 fn write_summary(page: &mut Page, server: &ServerJudgement) {
