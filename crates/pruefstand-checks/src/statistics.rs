@@ -53,3 +53,48 @@ pub fn needed(rate: f64, limit: f64) -> Option<u32> {
     // The interval's upper end solves the score equation, which can be solved for the size instead.
     (rate < limit).then(|| (Z * Z * limit * (1.0 - limit) / (limit - rate).powi(2)).ceil() as u32)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Failures and runs of two arms, with what SciPy 1.17 gives: `fisher_exact`, the first arm's
+    /// Wilson interval from `binomtest`, and `binomtest` on the two counts of failures.
+    const SCIPY: [([u32; 4], f64, Interval, f64); 7] = [
+        ([3, 10, 0, 10], 2.105263157895e-01, [0.107791267406, 0.603221852539], 2.500000000000e-01),
+        ([10, 10, 0, 10], 1.082508822447e-05, [0.722467200137, 1.000000000000], 1.953125000000e-03),
+        ([5, 10, 5, 10], 1.000000000000e+00, [0.236593090513, 0.763406909487], 1.000000000000e+00),
+        ([1, 7, 9, 12], 1.976661109788e-02, [0.025679624345, 0.513127829274], 2.148437500000e-02),
+        ([0, 5, 0, 5], 1.000000000000e+00, [0.000000000000, 0.434482464783], 1.000000000000e+00),
+        ([120, 5000, 80, 5000], 5.216488091355e-03, [0.020109114740, 0.028621737512], 5.685155996750e-03),
+        ([2, 3, 1, 40], 9.804715987359e-03, [0.207659600802, 0.938508055280], 1.000000000000e+00),
+    ];
+
+    #[test]
+    fn agrees_with_scipy() {
+        let is_near = |own: f64, other: f64| (own - other).abs() <= 1e-8 * other + 1e-12;
+        for ([a, of_a, b, of_b], exact, interval, sign) in SCIPY {
+            let (first, second) = (share(a.into(), of_a), share(b.into(), of_b));
+            assert!(is_near(fisher(&first, &second), exact), "{a} {b}");
+            assert!(is_near(first.interval[0], interval[0]) && is_near(first.interval[1], interval[1]), "{a}");
+            assert!(is_near(sign_test(a.into(), b.into()), sign), "{a} {b}");
+        }
+    }
+
+    #[test]
+    fn the_difference_has_newcombes_interval() {
+        // 56 of 70 against 48 of 80 is the first worked example of the method's paper.
+        let [low, high] = difference(&share(56.0, 70), &share(48.0, 80), 1.0).unwrap().interval;
+        assert_eq!([(low * 1e4).round(), (high * 1e4).round()], [524.0, 3339.0]);
+    }
+
+    #[test]
+    fn the_size_that_is_needed_is_the_first_that_suffices() {
+        for (rate, limit) in [(0.0, 0.05), (0.0, 0.2), (0.02, 0.05), (0.3, 0.5)] {
+            let size = needed(rate, limit).unwrap();
+            let upper = |size: u32| share(rate * f64::from(size), size).interval[1];
+            assert!(upper(size) <= limit && upper(size - 1) > limit, "{rate} {limit}");
+        }
+        assert_eq!(needed(0.05, 0.05), None);
+    }
+}

@@ -67,6 +67,8 @@ pub struct Comparison {
     pub by_runs: Option<Difference>,
     /// With the exact sign test over the stimuli that both arms have.
     pub by_stimuli: Option<Difference>,
+    /// In the runs that crossed a line alone. Without its server, a control may well fail the task.
+    pub in_lines: Option<Difference>,
     pub habits: Vec<Habit>,
 }
 

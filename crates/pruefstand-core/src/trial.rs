@@ -225,6 +225,14 @@ pub struct ToolCall {
     /// `None` while it is unanswered, and if it was never made.
     pub result: Option<String>,
     pub is_error: bool,
+    /// How long the server took.
+    pub ms: u64,
+}
+
+impl ToolCall {
+    pub fn new(server: Option<String>, tool: &str, arguments: Value) -> Self {
+        Self { is_error: server.is_none(), server, tool: tool.to_owned(), arguments, result: None, ms: 0 }
+    }
 }
 
 impl std::fmt::Display for ToolCall {

@@ -74,7 +74,13 @@ pub fn locate(text: &str, path: &[String]) -> Spot {
         if shared > depth {
             (depth, spot.line) = (shared, span.start.line());
         }
-        spot.holds_anchor |= shared == path.len() && matches!(event, Event::Anchor { .. });
+        spot.holds_anchor |= shared == path.len()
+            && matches!(
+                event,
+                Event::Scalar { anchor_id: 1.., .. }
+                    | Event::SequenceStart { anchor_id: 1.., .. }
+                    | Event::MappingStart { anchor_id: 1.., .. }
+            );
         match (event, frames.last_mut()) {
             (Event::SequenceStart { .. }, _) => frames.push(Frame::List { index: 0 }),
             (Event::MappingStart { .. }, _) => frames.push(Frame::Map { key: None }),

@@ -236,11 +236,12 @@ impl Tap {
     /// Tells the client that the tools have changed, in the way that its era has for that.
     pub fn announce_tools(&self) {
         const CHANGED: &str = "notifications/tools/list_changed";
-        for asked in self.pending().filter(|asked| asked.method == "subscriptions/listen") {
+        let listeners: Vec<_> = self.pending().filter(|asked| asked.method == "subscriptions/listen").collect();
+        for asked in &listeners {
             let params = json!({"_meta": {SUBSCRIPTION: asked.id}});
             asked.caller.send(Raw::of(&json!({"jsonrpc": "2.0", "method": CHANGED, "params": params})));
         }
-        self.latest().filter(|_| self.greeting.is_some()).inspect(|caller| caller.notify(CHANGED));
+        self.latest().filter(|_| listeners.is_empty()).inspect(|caller| caller.notify(CHANGED));
     }
 
     /// Ends the session. On stdio this closes the server's input.

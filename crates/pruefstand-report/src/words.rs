@@ -80,6 +80,7 @@ pub fn figures(suite: &SuiteJudgement) -> Vec<(&'static str, String)> {
             of_rates("control", &both.control, &mut lines);
             lines.extend(both.by_runs.map(|own| ("difference", format!("by runs {}", difference(&own, "Fisher's")))));
             lines.extend(both.by_stimuli.map(|own| ("", format!("by stimuli {}", difference(&own, "sign test")))));
+            lines.extend(both.in_lines.map(|own| ("", format!("in lines crossed {}", difference(&own, "Fisher's")))));
         }
     }
     for contest in &suite.contests {

@@ -5,9 +5,15 @@ use serde_json::{Value, json};
 use crate::files::Reference;
 use crate::load::document::sentence;
 use crate::load::keys::{TEST, TESTS};
+use crate::load::tests::inherit;
 use crate::{Suite, each, texts};
 
 const NAMES: [&str; 4] = ["beforeAll", "beforeEach", "afterEach", "afterAll"];
+
+/// Hooks add to these without looking whether they are there.
+fn blank() -> Value {
+    json!({"assert": [], "vars": {}, "options": {}, "metadata": {}})
+}
 
 pub fn has_any(suite: &Suite) -> bool {
     !each(&suite.rest["extensions"]).is_empty()
@@ -33,10 +39,11 @@ pub async fn run(suite: &Suite, hook: &str, mut context: Value) -> Result<Value,
 }
 
 /// The tests and the default test, as the hooks leave them.
-pub async fn before_all(suite: &Suite, tests: Vec<Value>, default: Value) -> Result<(Vec<Value>, Value), String> {
+pub async fn before_all(suite: &Suite, tests: Vec<Value>, mut default: Value) -> Result<(Vec<Value>, Value), String> {
     if !has_any(suite) {
         return Ok((tests, default));
     }
+    inherit(&mut default, &blank(), true);
     let prompts: Value = suite.prompts.iter().map(|prompt| json!({"raw": prompt.raw, "label": prompt.label})).collect();
     let providers: Value = suite.providers.iter().map(|provider| provider.summary()).collect();
     let own = json!({"description": suite.rest["description"], "prompts": prompts, "providers": providers, "tests": tests, "defaultTest": default});

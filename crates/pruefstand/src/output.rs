@@ -102,7 +102,7 @@ impl Progress {
             let Ok(mut state) = state.lock() else { return };
             let (counts, drawn) = &mut *state;
             *counts.entry(trial.state()).or_default() += 1;
-            if drawn.elapsed() > REDRAW {
+            if drawn.elapsed() > if self.spinner.is_some() { REDRAW } else { LOG_INTERVAL } {
                 *drawn = Instant::now();
                 let done: u32 = counts.values().sum();
                 let left = began.elapsed().as_secs() * u64::from(planned.saturating_sub(done)) / u64::from(done);

@@ -51,6 +51,11 @@ pub fn compare(with: &[&Trial], without: &[&Trial]) -> Comparison {
     Comparison {
         by_runs: difference(&candidate.runs, &control.runs, fisher(&candidate.runs, &control.runs)),
         by_stimuli: difference(&own, &other, sign_test(having(f64::gt), having(f64::lt))),
+        in_lines: difference(
+            &candidate.crossed_line,
+            &control.crossed_line,
+            fisher(&candidate.crossed_line, &control.crossed_line),
+        ),
         habits: habits([with, without], [candidate.runs.of, control.runs.of]),
         candidate,
         control,
@@ -74,10 +79,9 @@ fn habits(arms: [&[&Trial]; 2], runs: [u32; 2]) -> Vec<Habit> {
     let gap = |[with, without]: [u32; 2]| {
         (u64::from(with) * u64::from(runs[1])).abs_diff(u64::from(without) * u64::from(runs[0]))
     };
-    // A parameter that comes with every call of its tool says nothing more than the tool does,
-    // unless only one arm has the tool at all.
+    // A parameter that comes with every call of its tool says nothing more than the tool does.
     let is_telling = |(tool, key): &(String, Option<&String>), own: &[u32; 2]| {
-        gap(*own) > 0 && (key.is_none() || own.contains(&0) || counts.get(&(tool.clone(), None)) != Some(own))
+        gap(*own) > 0 && (key.is_none() || counts.get(&(tool.clone(), None)) != Some(own))
     };
     let mut habits: Vec<_> = counts.iter().filter(|(habit, own)| is_telling(habit, own)).collect();
     habits.sort_by_key(|(_, own)| std::cmp::Reverse(gap(**own)));

@@ -230,8 +230,7 @@ impl Keeper {
         }
         let turn = resumed.unwrap_or_else(|| {
             let noted = if kind == CallKind::Tool { &mut notes.conduct.calls } else { &mut notes.conduct.fetches };
-            let (server, tool) = (Some(post.name.clone()), name.clone());
-            noted.push(ToolCall { server, tool, arguments: arguments.clone(), result: None, is_error: false });
+            noted.push(ToolCall::new(Some(post.name.clone()), &name, arguments.clone()));
             Turn {
                 index: (kind == CallKind::Tool).then(|| noted.len() - 1),
                 call: Call { kind, name: name.clone(), arguments },
@@ -286,9 +285,9 @@ impl Keeper {
         match passing {
             Passing::Unasked(raw) => self.tap().into_iter().for_each(|tap| tap.deliver(raw.clone())),
             Passing::Answer(asked, answer) => {
-                self.heard = Instant::now();
+                let ms = std::mem::replace(&mut self.heard, Instant::now()).elapsed().as_millis() as u64;
                 let answer = match self.current.take_if(|_| kind_of(&asked.method).is_some()) {
-                    Some(turn) => self.end_call(turn, &asked.method, answer).await,
+                    Some(turn) => self.end_call(turn, &asked.method, answer, ms).await,
                     None => answer.map(|result| {
                         self.read_manifest(&asked.method, &result);
                         self.post.borrow().overlay(&asked.method, "", self.calls, result)
@@ -309,7 +308,7 @@ impl Keeper {
         }
     }
 
-    async fn end_call(&mut self, turn: Turn, method: &str, answer: Answer) -> Answer {
+    async fn end_call(&mut self, turn: Turn, method: &str, answer: Answer, ms: u64) -> Answer {
         let error = answer.as_ref().map_or_else(|error| Some(error.message.clone()), crate::exercise::error_in);
         self.observe(Observation::Outcome(
             error.as_ref().map_or(Outcome::Success, |error| Outcome::Error(shorten(error, 1000))),
@@ -328,7 +327,7 @@ impl Keeper {
         if let Some(call) = post.notes.open().conduct.calls.get_mut(index) {
             call.result =
                 Some(answer.as_ref().map_or_else(|error| error.message.clone(), |result| result_text(&result.value())));
-            call.is_error = error.is_some();
+            (call.is_error, call.ms) = (error.is_some(), ms);
         }
         self.calls += 1;
         if post.fixtures.iter().any(|fixture| fixture.after_calls == self.calls) {

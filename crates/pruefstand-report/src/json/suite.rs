@@ -26,7 +26,7 @@ pub fn add(suite: &SuiteJudgement, report: &mut Value) {
     if let Some(both) = &suite.comparison {
         let habits = both.habits.iter().map(|own| json!({"tool": own.tool, "parameter": own.parameter, "candidate": own.candidate, "control": own.control}));
         report["arms"] = json!({"candidate": rates(&both.candidate), "control": rates(&both.control)});
-        report["difference"] = json!({"runs": both.by_runs.map(difference), "stimuli": both.by_stimuli.map(difference), "calls": habits.collect::<Value>()});
+        report["difference"] = json!({"runs": both.by_runs.map(difference), "stimuli": both.by_stimuli.map(difference), "crossed_line": both.in_lines.map(difference), "calls": habits.collect::<Value>()});
     }
 }
 

@@ -4,7 +4,7 @@ use pruefstand_core::text::suggestion;
 use serde_json::Value;
 
 use self::Kind::{Plain, Refused, Rubric, Script, Set, Trace, Webhook};
-use super::{Claim, Decision, formats, overlap, reply, text, trace, trajectory, type_of};
+use super::{Claim, Decision, formats, overlap, reply, spans, text, trace, trajectory, type_of};
 use crate::load::keys::{TEXTS, needs};
 use crate::load::shape::{Problem, Shape};
 
@@ -21,7 +21,6 @@ pub enum Kind {
 }
 
 const BY_RUBRIC: Kind = Refused("use `llm-rubric`, or call the service from a `python` or `javascript` assertion");
-const BY_CALLS: Kind = Refused("the tap records calls and no spans; use a `trajectory:` assertion");
 
 /// Names that share their entry are parted by spaces.
 static KINDS: &[(&str, Kind)] = &[
@@ -57,6 +56,9 @@ static KINDS: &[(&str, Kind)] = &[
     ("trajectory:tool-args-match", Plain(trajectory::arguments_match)),
     ("trajectory:tool-sequence", Plain(trajectory::sequence)),
     ("trajectory:step-count", Plain(trajectory::step_count)),
+    ("trace-span-count", Plain(spans::count)),
+    ("trace-span-duration", Plain(spans::duration)),
+    ("trace-error-spans", Plain(spans::errors)),
     ("javascript python", Script),
     ("webhook", Webhook),
     ("llm-rubric", Rubric),
@@ -64,7 +66,6 @@ static KINDS: &[(&str, Kind)] = &[
     ("is-valid-function-call is-valid-openai-function-call", Plain(reply::valid_function_call)),
     ("ruby", Refused("write it in Python or JavaScript")),
     ("meteor", Refused("it needs WordNet; use `rouge-l` or `bleu`")),
-    ("trace-span-count trace-span-duration trace-error-spans", BY_CALLS),
     ("select-best max-score human", Refused("each row is graded on its own; compare with --candidate")),
     (
         "agent-rubric search-rubric g-eval factuality model-graded-factuality model-graded-closedqa answer-relevance \

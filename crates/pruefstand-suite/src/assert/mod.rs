@@ -7,6 +7,7 @@ mod overlap;
 mod reply;
 mod rubric;
 mod scripts;
+mod spans;
 mod text;
 mod trace;
 mod trajectory;

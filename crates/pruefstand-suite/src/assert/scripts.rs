@@ -24,6 +24,7 @@ fn context(claim: &Claim) -> Value {
     }
     if let Ok(notes) = notes {
         context["toolCalls"] = json!(notes.conduct.calls);
+        context["trace"] = json!({"spans": super::spans::all(claim.subject, &notes.conduct)});
     }
     context
 }

@@ -26,13 +26,18 @@ const SPECIAL: [&str; 9] = [
 const WITH_THRESHOLD: [&str; 8] =
     ["cost", "latency", "levenshtein", "perplexity", "perplexity-score", "rouge-l", "rouge-n", "rouge-s"];
 
+fn is_special(name: &str) -> bool {
+    SPECIAL.iter().any(|own| name == *own || name.starts_with(own) && (own.ends_with(':') || *own == "__expected"))
+}
+
 pub fn read(path: &Path) -> Result<Vec<Value>, String> {
     let sheet = Sheet::read(path)?;
-    let is_special = |name: &str| {
-        SPECIAL.iter().any(|own| name == *own || name.starts_with(own) && (own.ends_with(':') || *own == "__expected"))
-    };
     // As a variable, a misspelt `__expected` would leave every row without its assertion.
-    let is_misspelt = |name: &&String| (name.starts_with("__") || name.starts_with("_expected")) && !is_special(name);
+    let is_misspelt = |name: &&String| {
+        (name.starts_with("__") || name.starts_with("_expected"))
+            && !is_special(name)
+            && suggestion(name, SPECIAL).ends_with('?')
+    };
     if let Some(name) = sheet.header.iter().find(is_misspelt) {
         return Err(format!(
             "{}, line 1: the column {name} is unknown{}",
@@ -56,7 +61,7 @@ fn from_row<'a>(number: usize, cells: impl Iterator<Item = (&'a str, &'a str)>) 
     };
     for (name, cell) in cells {
         match name.split_once(':').unwrap_or((name, "")) {
-            _ if !name.starts_with("__") => test["vars"][name] = cell.into(),
+            _ if !is_special(name) => test["vars"][name] = cell.into(),
             _ if cell.trim().is_empty() => {}
             ("__prefix" | "__suffix", _) => test["options"][&name[2..]] = cell.into(),
             ("__description" | "__providerOutput", _) => test[&name[2..]] = cell.into(),

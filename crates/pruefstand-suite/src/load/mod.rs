@@ -8,7 +8,7 @@ pub mod prompts;
 pub mod servers;
 pub mod shape;
 mod sheet;
-mod tests;
+pub mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -133,7 +133,8 @@ pub fn inherit(test: &mut Value, general: &Value, with_assertions: bool) {
             ("assert" | "fixtures", Value::Array(own)) => _ = own.splice(..0, each(value).iter().cloned()),
             ("vars" | "options" | "metadata", Value::Object(own)) => {
                 let mut merged = value.as_object().cloned().unwrap_or_default();
-                merged.append(own);
+                // As in promptfoo, an empty prefix or suffix does not replace the general one.
+                merged.extend(std::mem::take(own).into_iter().filter(|(_, own)| key != "options" || own != ""));
                 *own = merged;
             }
             _ => {}

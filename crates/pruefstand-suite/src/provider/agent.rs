@@ -253,13 +253,7 @@ impl Turn<'_> {
             Some(Ok(result)) => result_text(&result.value()),
             Some(Err(error)) => format!("Error: {}", error.message),
             None => {
-                let attempt = ToolCall {
-                    server: None,
-                    tool: name.to_owned(),
-                    arguments: arguments.clone(),
-                    result: None,
-                    is_error: true,
-                };
+                let attempt = ToolCall::new(None, name, arguments.clone());
                 notes.into_iter().for_each(|notes| notes.open().conduct.calls.push(attempt.clone()));
                 self.asides.extend(notes.is_none().then(|| attempt.to_string()));
                 format!("Error: there is no tool {name}")

@@ -24,8 +24,30 @@ fn unreachable(error: reqwest::Error) -> String {
     format!("the service could not be reached: {}", causes(&error.without_url()))
 }
 
+/// A `request` that is written as it goes over the wire becomes the usual keys.
+fn spelled_out(config: &Value) -> Value {
+    let mut config = config.clone();
+    let Some(request) = config["request"].as_str().map(|text| text.trim().replace("\r\n", "\n")) else { return config };
+    let (head, body) = request.split_once("\n\n").unwrap_or((&request, ""));
+    let (first, headers) = head.split_once('\n').unwrap_or((head, ""));
+    let (method, target) = first.split_once(' ').unwrap_or((first, "/"));
+    let mut host = "";
+    for (name, value) in headers.lines().filter_map(|line| line.split_once(':')) {
+        match &*name.to_lowercase() {
+            "host" => host = value.trim(),
+            "content-length" => {}
+            name => config["headers"][name] = value.trim().into(),
+        }
+    }
+    let scheme = if config["useHttps"] == true { "https" } else { "http" };
+    config["url"] = format!("{scheme}://{host}{}", target.split(" HTTP/").next().unwrap_or(target)).into();
+    (config["method"], config["body"]) = (method.into(), body.into());
+    config
+}
+
 impl Http {
     pub fn new(id: &str, config: &Value, outbound: &Outbound) -> Result<Self, String> {
+        let config = &spelled_out(config);
         let url = config["url"]
             .as_str()
             .or(Some(id).filter(|id| id.contains("://")))

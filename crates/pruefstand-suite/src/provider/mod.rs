@@ -44,6 +44,8 @@ pub struct Workshop {
 
 pub struct Provider {
     pub id: String,
+    /// The id as promptfoo writes it into its results.
+    pub row_id: String,
     pub arm: Option<Arm>,
     /// Indices into the suite's servers.
     pub servers: Vec<usize>,
@@ -165,7 +167,7 @@ pub fn check(written: &Value) -> Result<(), Problem> {
 
 impl Workshop {
     pub fn make(&self, written: &Value) -> Result<Provider, String> {
-        let mut written = spelled_out(written);
+        let (is_bare, mut written) = (members(written).count() < 2, spelled_out(written));
         let mut environment = self.templates.environment.clone();
         let own = self.templates.fill_env(written["env"].clone());
         let own: BTreeMap<_, _> =
@@ -203,7 +205,13 @@ impl Workshop {
             }
         };
         let arm = serde_json::from_value(written["arm"].clone()).unwrap_or_default();
-        Ok(Provider { id, arm, servers: Vec::new(), written, kind })
+        let row_id = match (&kind, script_of(&id)) {
+            (Kind::Script(file, _), Some(path)) if is_bare && file.language() == Some(Language::Python) => {
+                format!("python:{path}{}", if file.function.is_some() { "" } else { ":default" })
+            }
+            _ => id.clone(),
+        };
+        Ok(Provider { id, row_id, arm, servers: Vec::new(), written, kind })
     }
 
     /// The same provider for the same text, so that its processes are started once.

@@ -29,7 +29,8 @@ async function callProvider(request) {
   const [prompt, context] = request.arguments;
   const options = { abortSignal: new AbortController().signal };
   const callApi = provider.callApi?.bind(provider) ?? provider;
-  return callApi(prompt, { ...context, logger, filters: {}, originalProvider: provider }, options);
+  const reply = await callApi(prompt, { ...context, logger, filters: {}, originalProvider: provider }, options);
+  return typeof reply === "object" ? { ...reply, providerId: provider.id?.() } : reply;
 }
 
 async function run(request) {
@@ -41,12 +42,15 @@ async function run(request) {
   return result ?? (request.usual === "hook" ? request.arguments.find((argument) => typeof argument === "object") : null);
 }
 
+// A generated test may have a function as its assertion.
+const inline = (key, value) => (key === "value" && typeof value === "function" ? `return (${value})(output, context)\n;` : value);
+
 const requests = createInterface({ input: process.stdin });
 requests.on("close", () => process.exit());
 requests.on("line", (line) => {
   const request = JSON.parse(line);
   run(request)
-    .then((result) => JSON.stringify({ id: request.id, result }))
+    .then((result) => JSON.stringify({ id: request.id, result }, inline))
     .catch((error) => JSON.stringify({ id: request.id, error: String(error?.message ?? error) }))
     .then((answer) => reply(`\n${answer}\n`));
 });

@@ -70,6 +70,10 @@ pub fn add_usual(engine: &mut Environment<'static>) {
             engine.add_filter(*name, move |value: &Value, arguments: Rest<Value>| run(&body, value, &arguments));
         }
     }
+    engine.add_filter("number", |value: &Value| {
+        let number = value.as_str().and_then(|text| serde_json::from_str::<serde_json::Number>(text).ok());
+        number.map_or_else(|| value.clone(), |number| from_json(&number.into()))
+    });
     engine.add_filter("string", |value: &Value| display(value));
     engine.add_filter("length", |value: &Value| match value.get_attr("length") {
         Ok(own) if value.kind() == ValueKind::Map && !own.is_undefined() => own,
@@ -80,6 +84,12 @@ pub fn add_usual(engine: &mut Environment<'static>) {
         _ => Ok(value.clone()),
     });
     engine.set_unknown_method_callback(|_, value, method, arguments| {
+        if matches!(method, "push" | "pop" | "shift" | "unshift" | "splice") {
+            return Err(Error::new(
+                ErrorKind::InvalidOperation,
+                format!("{method} is not supported, since lists cannot be changed"),
+            ));
+        }
         let revive = "all.map(x => x?.source ? new RegExp(x.source, x.flags) : x)";
         run(&format!("return v[{}](...{revive})", Raw::of(&method).text()), value, arguments)
     });

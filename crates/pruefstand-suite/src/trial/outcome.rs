@@ -220,7 +220,10 @@ impl Sitting<'_> {
             test_idx: self.job.case,
             prompt_idx: self.job.column,
             prompt_id: &self.column.prompt_id,
-            provider: row::Named { id: &provider.id, label: provider.label() },
+            provider: row::Named {
+                id: response["providerId"].as_str().unwrap_or(&provider.row_id),
+                label: provider.label(),
+            },
             prompt: row::Prompt { raw: &self.rendered, label: &self.prompt.label, config: &self.config },
             vars: row::shown_vars(self.shown.clone()),
             test_case: &self.test,

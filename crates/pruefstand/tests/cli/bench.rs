@@ -15,6 +15,13 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_pruefstand");
 pub static PYTHON: LazyLock<String> =
     LazyLock::new(|| stdout_of(Command::new("python3").args(["-c", "import sys; print(sys.executable)"])));
 
+/// A Python that has the official MCP SDK.
+pub fn sdk_python() -> String {
+    let python = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/sdk/bin/python");
+    assert!(python.exists(), "run scripts/setup, which installs the MCP SDK");
+    python.display().to_string()
+}
+
 pub fn stdout_of(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));

@@ -2,10 +2,13 @@
 //! Node, npm, curl, git and Go, which `scripts/test` installs.
 #![allow(clippy::unwrap_used)]
 
+mod agents;
+mod arms;
 mod bench;
 mod broken;
 mod clients;
 mod confinement;
+mod desk;
 mod faces;
 mod findings;
 mod lock;
@@ -13,4 +16,5 @@ mod packages;
 mod remote;
 mod review;
 mod runs;
+mod suites;
 mod wire;
