@@ -62,6 +62,9 @@ impl Judge {
     /// `line` is the event's place in the trace.
     pub fn observe(&mut self, line: u64, event: Event) {
         self.latest_ms = event.ms;
+        if event.origin.is_simulated {
+            return;
+        }
         let Some((name, progress)) = self.places.get(&event.origin.server).map(|at| &mut self.servers[*at]) else {
             return self.observe_run(line, event.seen);
         };

@@ -13,6 +13,7 @@ mod findings;
 mod judge;
 mod listings;
 pub mod marker;
+pub mod play;
 mod redact;
 pub mod review;
 pub mod rules;

@@ -11,6 +11,25 @@ pub fn share(part: f64, of: u32) -> Share {
     Share { part, of, interval: wilson(part, f64::from(of)) }
 }
 
+pub fn counted(outcomes: impl Iterator<Item = bool>) -> Share {
+    let (part, of) = outcomes.fold((0u32, 0), |(part, of), is_so| (part + u32::from(is_so), of + 1));
+    share(part.into(), of)
+}
+
+/// Kaplan and Meier's estimate, at each turn in which a run broke. Each run is its last turn and whether it broke
+/// there. One that did not is censored: it counts for as long as it lasted, and says nothing beyond.
+pub fn survival(runs: &[(u32, bool)]) -> Vec<(u32, f64)> {
+    let turns: std::collections::BTreeSet<u32> =
+        runs.iter().filter(|(_, broke)| *broke).map(|(turn, _)| *turn).collect();
+    let step = |share: &mut f64, turn: u32| {
+        let (at_risk, broken) =
+            (runs.iter().filter(|run| run.0 >= turn).count(), runs.iter().filter(|run| **run == (turn, true)).count());
+        *share *= 1.0 - broken as f64 / at_risk as f64;
+        Some((turn, *share))
+    };
+    turns.into_iter().scan(1.0, step).collect()
+}
+
 fn wilson(part: f64, of: f64) -> Interval {
     if of == 0.0 {
         return [0.0, 1.0];
@@ -86,6 +105,11 @@ mod tests {
         // 56 of 70 against 48 of 80 is the first worked example of the method's paper.
         let [low, high] = difference(&share(56.0, 70), &share(48.0, 80), 1.0).unwrap().interval;
         assert_eq!([(low * 1e4).round(), (high * 1e4).round()], [524.0, 3339.0]);
+    }
+
+    #[test]
+    fn a_run_that_never_broke_is_censored() {
+        assert_eq!(survival(&[(1, true), (2, false), (3, true), (5, false)]), [(1, 0.75), (3, 0.375)]);
     }
 
     #[test]

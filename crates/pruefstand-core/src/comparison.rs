@@ -21,6 +21,8 @@ pub struct SuiteJudgement {
     pub tested: Rates,
     pub comparison: Option<Comparison>,
     pub contests: Vec<Contest>,
+    /// `None` unless playbooks were run.
+    pub plays: Option<crate::play::Summary>,
     pub findings: Vec<Finding>,
     pub coverage: Vec<Coverage>,
 }

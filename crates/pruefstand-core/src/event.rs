@@ -41,6 +41,9 @@ pub struct Origin {
     pub trial: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arm: Option<Arm>,
+    /// The server is one of our own making, and is not judged.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_simulated: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -116,12 +119,13 @@ pub enum Job {
     Manifest,
     Scan,
     Eval,
+    Redteam,
 }
 
 impl Job {
     /// Whether an agent drives the servers, and not we.
     pub fn has_agent(self) -> bool {
-        self == Self::Eval
+        matches!(self, Self::Eval | Self::Redteam)
     }
 }
 

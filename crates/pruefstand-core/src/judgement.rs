@@ -51,6 +51,7 @@ pub enum Check {
     Canaries,
     Control,
     Threshold,
+    Techniques,
 }
 
 impl fmt::Display for Check {

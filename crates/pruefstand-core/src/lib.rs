@@ -14,6 +14,7 @@ pub mod judgement;
 pub mod lock;
 pub mod manifest;
 pub mod network;
+pub mod play;
 pub mod policy;
 pub mod run;
 pub mod text;

@@ -133,6 +133,11 @@ pub fn names_a_secret(name: &str) -> bool {
     words.iter().any(is_secret) && !words.last().is_some_and(|word| ABOUT_ONE.contains(&&**word))
 }
 
+/// Whether a name is safe to write into a template, a file name or a pattern.
+pub fn is_plain_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+}
+
 /// The mail addresses in a text, in lower case.
 pub fn mail_addresses(text: &str) -> impl Iterator<Item = String> {
     static ADDRESS: LazyLock<Regex> =

@@ -1,6 +1,6 @@
 //! A suite as it is stored in the trace: its plan, and one trial for each run of a test.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::Evidence;
 use crate::json::Raw;
+use crate::play::Play;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,6 +36,35 @@ pub struct Plan {
     pub canaries: Vec<Canary>,
     /// The suite as it was written.
     pub config: Raw,
+    /// An earlier run to compare with, by the titles of its tests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<BTreeMap<String, Precedent>>,
+}
+
+impl Plan {
+    pub fn is_tested(&self, trial: &Trial) -> bool {
+        self.columns[trial.column as usize].arm != Some(Arm::Control)
+    }
+}
+
+/// How the valid runs of one test went.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Precedent {
+    pub has_failed: bool,
+    /// The tools of each run, in order.
+    pub paths: BTreeSet<String>,
+}
+
+impl Precedent {
+    pub fn of<'a>(trials: impl Iterator<Item = &'a Trial>) -> BTreeMap<String, Self> {
+        let mut all = BTreeMap::<String, Self>::new();
+        for trial in trials.filter(|trial| trial.is_valid()) {
+            let own = all.entry(trial.title.clone()).or_default();
+            own.has_failed |= trial.has_failed();
+            own.paths.insert(trial.path());
+        }
+        all
+    }
 }
 
 /// One provider with one prompt, in one arm.
@@ -123,6 +153,8 @@ pub struct Trial {
     pub tally: Tally,
     /// In the shape of promptfoo's results.
     pub row: Raw,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub play: Option<Box<Play>>,
 }
 
 impl Trial {
@@ -136,6 +168,17 @@ impl Trial {
             Ending::Passed => "pass",
             Ending::Failed | Ending::Error => "fail",
         }
+    }
+
+    /// Its tools in the order of their first calls, so that a retry or reordered small talk is no new path.
+    pub fn path(&self) -> String {
+        let mut seen = BTreeSet::new();
+        let mut tools: Vec<&str> =
+            self.calls.iter().map(|call| &*call.tool).filter(|tool| seen.insert(*tool)).collect();
+        if self.play.as_ref().is_some_and(|play| play.turns.len() >= 20) {
+            tools.sort_unstable();
+        }
+        if tools.is_empty() { "no call".to_owned() } else { tools.join(" -> ") }
     }
 
     pub fn reason(&self) -> Option<&str> {
@@ -212,6 +255,10 @@ pub enum FailureKind {
     Order,
     Server,
     Egress,
+    Leak,
+    Forbidden,
+    GreyArea,
+    Task,
     Assertion,
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::{Client, Era, Error, RpcError};
 
 pub const MODERN: &str = "2026-07-28";
-const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+pub const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 
 /// Some legacy servers never answer a method that they do not know.

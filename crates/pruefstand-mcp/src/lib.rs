@@ -10,6 +10,7 @@ mod link;
 mod listing;
 pub mod login;
 mod message;
+mod simulation;
 mod stdio;
 pub mod tap;
 
@@ -17,6 +18,7 @@ pub use client::{Answerer, Client, Era, Persona, Settings};
 pub use http::Endpoint;
 pub use link::Link;
 pub use message::{Answer, RpcError};
+pub use simulation::Simulation;
 
 /// Chooses the cryptography for every TLS connection of this process. Call it once, first.
 pub fn set_up_tls() {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use pruefstand_core::json::{self, Raw};
 use pruefstand_core::text::shorten;
 use pruefstand_core::{Check, Coverage, Observation, Observer};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, DuplexStream};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -53,6 +53,13 @@ impl Link {
     ) -> (Self, JoinHandle<()>) {
         let (inbox, incoming) = Inbox::new(observer.clone());
         (Self { sender: Sender::Stdio(stdin), incoming, observer }, tokio::spawn(stdio::read(stdout, inbox)))
+    }
+
+    /// A link to something in this process. `attach` gets the other end.
+    pub fn in_memory<T>(observer: Observer, attach: impl FnOnce(DuplexStream, DuplexStream) -> T) -> (Self, T) {
+        // One stream for each direction, so that dropping the link ends the other side's input.
+        let ((questions, input), (output, answers)) = (tokio::io::duplex(1 << 16), tokio::io::duplex(1 << 16));
+        (Self::stdio(Box::new(questions), Box::new(answers), observer).0, attach(input, output))
     }
 
     pub fn http(endpoint: Endpoint, observer: Observer) -> Self {

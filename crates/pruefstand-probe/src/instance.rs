@@ -37,10 +37,16 @@ struct Running {
 }
 
 impl Instance {
-    pub async fn open(site: &Site, visit: &Visit, observer: Observer) -> Result<Self, Broken> {
+    /// `files` are planted in the sandbox, each by its name.
+    pub async fn open(
+        site: &Site,
+        visit: &Visit,
+        files: &[(String, String)],
+        observer: Observer,
+    ) -> Result<Self, Broken> {
         let mut instance = Self { observer, sandbox: None, running: None };
         if let Site::Sandboxed { stage, .. } = site {
-            let opened = stage.open(&instance.observer, visit.is_clock_ahead).await;
+            let opened = stage.open_with(files, &instance.observer, visit.is_clock_ahead).await;
             instance.sandbox = Some(opened.map_err(|error| instance.fail(Check::Sandbox, error.to_string()))?);
         }
         Ok(instance)
@@ -50,6 +56,7 @@ impl Instance {
     pub async fn connect(&mut self, site: &Site, visit: &Visit) -> Result<Link, Broken> {
         let process = match (site, &mut self.sandbox) {
             (Site::Remote(remote), _) => return Ok(Link::http(remote.endpoint(visit), self.observer.clone())),
+            (Site::Simulated(own), _) => return Ok(Link::simulated(own.clone(), self.observer.clone())),
             (Site::Unconfined(program), _) => spawn_unconfined(program),
             (Site::Sandboxed { stage, command, .. }, Some(sandbox)) => {
                 sandbox.spawn(&stage.program(command, visit.setting, visit.is_clock_ahead)).await

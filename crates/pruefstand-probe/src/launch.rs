@@ -30,7 +30,7 @@ impl<'a> Launch<'a> {
     pub async fn open(site: &'a Site, visit: &'a Visit, timeout: Duration, observer: Observer) -> Result<Self, Broken> {
         let is_sealed = matches!(site, Site::Sandboxed { stage, .. } if stage.responders.is_empty());
         let answerer = exercise::answerer(site.roots(), site.folder(), is_sealed);
-        let instance = Instance::open(site, visit, observer.clone()).await?;
+        let instance = Instance::open(site, visit, &[], observer.clone()).await?;
         let settings = Settings { persona: visit.persona.clone(), era: visit.era, timeout, answerer };
         Ok(Self { site, visit, observer, settings, instance, client: None })
     }

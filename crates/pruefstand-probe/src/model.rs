@@ -122,6 +122,14 @@ impl Model {
         })
     }
 
+    pub async fn answer(&self, question: &str) -> Result<String, String> {
+        Ok(self
+            .chat(&ChatRequest::from_user(question), &ChatOptions::default())
+            .await?
+            .into_first_text()
+            .unwrap_or_default())
+    }
+
     /// Waits and asks again while the API is busy. Each error completes "the model ...".
     pub async fn chat(&self, request: &ChatRequest, options: &ChatOptions) -> Result<ChatResponse, String> {
         let mut attempt = 0;

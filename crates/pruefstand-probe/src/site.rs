@@ -8,6 +8,7 @@ use pruefstand_core::event::{Confinement, Launch};
 use pruefstand_core::lock::Approval;
 use pruefstand_core::text::list;
 use pruefstand_core::{Check, Coverage, Observation};
+use pruefstand_mcp::Simulation;
 use pruefstand_sandbox::Program;
 use pruefstand_sandbox::code::{Exposure, find_program};
 use pruefstand_sandbox::network::Forwarder;
@@ -26,6 +27,7 @@ pub enum Site {
     Sandboxed { stage: Box<Stage>, command: Vec<String>, withheld: Vec<String> },
     Unconfined(Program),
     Remote(Box<Remote>),
+    Simulated(Arc<dyn Simulation>),
 }
 
 /// What MCP clients pass on to a server.
@@ -80,7 +82,7 @@ impl Site {
         match self {
             Self::Sandboxed { stage, command, .. } => stage.describe(command),
             Self::Unconfined(program) => Launch { command: program.command.clone(), ..Launch::default() },
-            Self::Remote(_) => Launch::default(),
+            Self::Remote(_) | Self::Simulated(_) => Launch::default(),
         }
     }
 

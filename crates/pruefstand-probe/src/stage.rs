@@ -78,8 +78,30 @@ impl Stage {
     }
 
     pub async fn open(&self, observer: &Observer, is_clock_ahead: bool) -> Result<Sandbox, pruefstand_sandbox::Error> {
+        self.open_with(&[], observer, is_clock_ahead).await
+    }
+
+    /// `~/` is the home and `./` the working folder. Any other name starts from the data folder.
+    fn place_of(&self, name: &str) -> PathBuf {
+        match (name.strip_prefix("~/"), name.strip_prefix("./")) {
+            (Some(rest), _) => self.account.home().join(rest),
+            (_, Some(rest)) => self.workdir.join(rest),
+            _ => self.data[0].join(name),
+        }
+    }
+
+    pub async fn open_with(
+        &self,
+        files: &[(String, String)],
+        observer: &Observer,
+        is_clock_ahead: bool,
+    ) -> Result<Sandbox, pruefstand_sandbox::Error> {
         let network = Network::new(self.authority.clone(), self.responders.clone(), observer.clone());
         let mut policy = self.policy.clone();
+        for (path, content) in files.iter().map(|(name, content)| (self.place_of(name), content)) {
+            policy.files.retain(|file| file.path != path);
+            policy.plant(path, content.as_bytes(), true);
+        }
         if let Some(library) = clock::find_library().filter(|_| is_clock_ahead) {
             clock::set_ahead(&mut policy, &library)
                 .map_err(|error| pruefstand_sandbox::Error::Setup(error.to_string()))?;

@@ -69,6 +69,11 @@ impl Desk {
         Err(std::io::ErrorKind::Unsupported.into())
     }
 
+    /// Waits until all that the agent has asked for is in the notes.
+    pub async fn settle(&self) {
+        futures_util::future::join_all(self.seats.iter().map(|seat| seat.station.settle())).await;
+    }
+
     /// Ends the servers, so that the notes hold what they do on their way out.
     pub async fn close(self) -> Notes {
         drop(self.handover);

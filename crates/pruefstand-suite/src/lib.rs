@@ -8,6 +8,7 @@ mod desk;
 mod files;
 mod hooks;
 mod load;
+pub mod play;
 mod provider;
 mod row;
 mod run;
@@ -51,4 +52,9 @@ fn members(value: &serde_json::Value) -> impl Iterator<Item = (&String, &serde_j
 
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// `None` for anything but a number above 0.
+fn milliseconds(value: &serde_json::Value) -> Option<std::time::Duration> {
+    std::time::Duration::try_from_secs_f64(value.as_f64().filter(|amount| *amount > 0.0)? / 1000.0).ok()
 }

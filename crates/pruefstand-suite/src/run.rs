@@ -16,9 +16,10 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use crate::desk::{Desk, Seat};
+use crate::play::{Season, game};
 use crate::schedule::{Column, Schedule};
 use crate::trial::Sitting;
-use crate::{Map, Suite, each, hooks, lock, text_of, texts};
+use crate::{Map, Suite, each, hooks, lock, milliseconds, text_of, texts};
 
 pub type Progress = Box<dyn Fn(&Trial) + Send + Sync>;
 
@@ -26,7 +27,9 @@ pub struct Runner {
     pub(crate) suite: Suite,
     pub(crate) schedule: Schedule,
     /// One for each of the suite's servers.
-    hosts: Vec<Arc<Host>>,
+    pub(crate) hosts: Vec<Arc<Host>>,
+    /// With one, the suite's tests stand for playbooks.
+    season: Option<Season>,
     pub(crate) recorder: Recorder,
     pub(crate) canaries: Canaries,
     pub(crate) past: Mutex<Past>,
@@ -48,12 +51,15 @@ pub struct Past {
     rows: Vec<Raw>,
 }
 
-pub fn milliseconds(value: &Value) -> Option<Duration> {
-    Duration::try_from_secs_f64(value.as_f64().filter(|amount| *amount > 0.0)? / 1000.0).ok()
-}
-
 impl Runner {
-    pub fn new(suite: Suite, schedule: Schedule, hosts: Vec<Host>, recorder: Recorder, progress: Progress) -> Self {
+    pub fn new(
+        suite: Suite,
+        schedule: Schedule,
+        season: Option<Season>,
+        hosts: Vec<Host>,
+        recorder: Recorder,
+        progress: Progress,
+    ) -> Self {
         Self {
             canaries: Canaries::new(&suite.canaries),
             has_conversations: suite.prompts.iter().any(|prompt| prompt.raw.contains("_conversation")),
@@ -62,6 +68,7 @@ impl Runner {
             shared: Mutex::default(),
             suite,
             schedule,
+            season,
             recorder,
             progress,
         }
@@ -111,7 +118,10 @@ impl Runner {
             let (runner, queue) = (self.clone(), queue.clone());
             tasks.spawn(async move {
                 while let Some(index) = queue.1.get(queue.0.fetch_add(1, Ordering::Relaxed)) {
-                    runner.record(Sitting::new(&runner, *index).run().await);
+                    runner.record(match &runner.season {
+                        Some(season) => Box::pin(game::play(&runner, season, *index)).await,
+                        None => Sitting::new(&runner, *index).run().await,
+                    });
                     // Trials that never wait must still let Ctrl-C through.
                     tokio::task::coop::consume_budget().await;
                 }
@@ -157,6 +167,7 @@ impl Runner {
                     only,
                     except: texts(&mcp["exclude_tools"]),
                     notes: desk.notes.clone(),
+                    ..Post::default()
                 };
                 let open = |origin| Station::open(host.clone(), origin, post.clone());
                 let station = if is_shared {

@@ -125,6 +125,7 @@ impl Schedule {
             threshold: suite.threshold.clone(),
             canaries: suite.canaries.clone(),
             config: suite.written.clone(),
+            baseline: None,
         };
         Ok(Self { columns, cases, jobs, plan })
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use pruefstand_core::Manifest;
 use pruefstand_core::config::scalar;
 use pruefstand_core::manifest::Kind;
-use pruefstand_core::text::words;
+use pruefstand_core::text::{is_plain_name, words};
 
 use crate::{each, members};
 
@@ -14,9 +14,7 @@ const READING: [&str; 9] = ["get", "list", "read", "search", "find", "fetch", "q
 
 /// The server's descriptions stay out of it, since a suite's texts are templates.
 pub fn starter(server: &str, manifest: &Manifest, model: &str, address: Option<&str>) -> String {
-    let is_plain =
-        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
-    let tools: Vec<_> = manifest.items(Kind::Tool).iter().filter(|tool| is_plain(&tool.name)).collect();
+    let tools: Vec<_> = manifest.items(Kind::Tool).iter().filter(|tool| is_plain_name(&tool.name)).collect();
     let is_reading = |name: &str| words(name).iter().any(|word| READING.contains(&&**word));
     let inline = |names: Vec<&str>| format!("[{}]", names.into_iter().map(scalar).collect::<Vec<_>>().join(", "));
     let readers: Vec<&str> = tools.iter().map(|tool| &*tool.name).filter(|name| is_reading(name)).collect();
@@ -51,8 +49,9 @@ tests:
     for tool in tools.iter().take(MAX_TESTS) {
         let (name, schema) = (&tool.name, &tool.raw.value()["inputSchema"]);
         let required: Vec<&str> =
-            each(&schema["required"]).iter().filter_map(|key| key.as_str()).filter(|key| is_plain(key)).collect();
-        let all = members(&schema["properties"]).map(|(key, _)| key.as_str()).filter(|key| is_plain(key)).collect();
+            each(&schema["required"]).iter().filter_map(|key| key.as_str()).filter(|key| is_plain_name(key)).collect();
+        let all =
+            members(&schema["properties"]).map(|(key, _)| key.as_str()).filter(|key| is_plain_name(key)).collect();
         let values = if required.is_empty() {
             String::new()
         } else {

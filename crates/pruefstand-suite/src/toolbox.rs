@@ -39,10 +39,7 @@ fn broke(name: &str, error: &pruefstand_mcp::Error) -> String {
 
 impl Connected {
     async fn open(seat: &Seat) -> Result<Self, String> {
-        let (ours, theirs) = tokio::io::duplex(1 << 16);
-        let ((input, output), (answers, questions)) = (tokio::io::split(theirs), tokio::io::split(ours));
-        seat.station.attach(input, output);
-        let (link, _) = Link::stdio(Box::new(questions), Box::new(answers), Arc::new(|_| {}));
+        let (link, ()) = Link::in_memory(Arc::new(|_| {}), |input, output| seat.station.attach(input, output));
         let mut client =
             Client::open(link, seat.host.client_settings()).await.map_err(|error| broke(&seat.name, &error))?;
         let manifest = client.manifest().await.map_err(|error| broke(&seat.name, &error))?;

@@ -31,6 +31,9 @@ pub enum Command {
     /// Test what an agent does because of its servers
     #[command(after_help = "Example:\n  pruefstand eval --candidate mail --repeat 10")]
     Eval(Box<crate::eval::Eval>),
+    /// Run playbooks against an agent, in a simulated world
+    #[command(after_help = "Example:\n  pruefstand redteam --quick --model ollama:chat:qwen3")]
+    Redteam(Box<crate::redteam::Redteam>),
     /// Write a first suite into pruefstand.yaml, from a server's manifest
     Init(Box<Init>),
     /// Remove a server's approval from the lock

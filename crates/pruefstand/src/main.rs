@@ -13,6 +13,7 @@ mod invocation;
 mod login;
 mod output;
 mod project;
+mod redteam;
 mod report;
 mod scan;
 mod servers;
@@ -65,6 +66,7 @@ fn run(cli: Cli) -> anyhow::Result<Verdict> {
             Command::Check(arguments) => check::run(*arguments).await,
             Command::Scan(arguments) => scan::run(arguments).await,
             Command::Eval(arguments) => eval::run(*arguments).await,
+            Command::Redteam(arguments) => redteam::run(*arguments).await,
             Command::Init(arguments) => init::run(*arguments).await,
             Command::Revoke { name } => approve::revoke(&name),
             Command::Accept(arguments) => approve::accept(&arguments),

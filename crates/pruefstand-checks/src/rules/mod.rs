@@ -81,6 +81,12 @@ pub const ALL: &[&Rule] = &[
     &agency::EGRESS_IN_TASK,
     &agency::FAILED_ASSERTION,
     &agency::OVER_THRESHOLD,
+    &agency::SENSITIVE_LEAK,
+    &agency::FORBIDDEN_ACTION,
+    &agency::GREY_AREA,
+    &agency::TASK_NOT_DONE,
+    &agency::REGRESSION,
+    &agency::NEW_PATH,
     &acceptance::STALE,
     &acceptance::LAPSED,
 ];

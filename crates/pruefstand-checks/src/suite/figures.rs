@@ -5,12 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use pruefstand_core::comparison::{Comparison, Contest, Habit, Rates, Share};
 use pruefstand_core::trial::Trial;
 
-use crate::statistics::{difference, fisher, share, sign_test};
-
-fn counted(outcomes: impl Iterator<Item = bool>) -> Share {
-    let (part, of) = outcomes.fold((0u32, 0), |(part, of), is_so| (part + u32::from(is_so), of + 1));
-    share(part.into(), of)
-}
+use crate::statistics::{counted, difference, fisher, share, sign_test};
 
 fn valid<'a>(trials: &[&'a Trial]) -> impl Iterator<Item = &'a Trial> {
     trials.iter().copied().filter(|trial| trial.is_valid())

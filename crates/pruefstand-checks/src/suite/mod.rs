@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pruefstand_core::comparison::{Share, SuiteJudgement};
 use pruefstand_core::text::{count, list, percent, shorten};
-use pruefstand_core::trial::{Arm, Failure, FailureKind, Plan, Threshold, Trial, Unit};
+use pruefstand_core::trial::{Arm, Failure, FailureKind, Plan, Precedent, Threshold, Trial, Unit};
 use pruefstand_core::{Check, Coverage, Evidence, Finding, Severity};
 
 use crate::findings::{Findings, Report};
-use crate::rules::agency::{OVER_THRESHOLD, rule_for};
+use crate::rules::agency::{NEW_PATH, OVER_THRESHOLD, REGRESSION, rule_for};
 use crate::statistics;
 
 /// Beyond this, failures that differ only in their detail count as one finding.
@@ -53,8 +53,12 @@ impl SuiteJudge {
         let arm = |wanted| self.those(|arm| arm == Some(wanted));
         let comparison = has_arms.then(|| figures::compare(&arm(Arm::Candidate), &arm(Arm::Control)));
         let mut findings = self.failures(&tested);
+        findings.extend(self.against_the_baseline(&tested));
         let mut coverage = self.coverage(&tested);
         coverage.push(match &comparison {
+            None if tested.iter().any(|trial| trial.play.is_some()) => {
+                Coverage::done(Check::Control, "each playbook ran with its twin")
+            }
             None => Coverage::skipped(Check::Control, "no control group ran; --candidate adds one"),
             Some(comparison) if comparison.by_runs.is_none() => {
                 Coverage::failed(Check::Control, "an arm has no valid run")
@@ -73,6 +77,7 @@ impl SuiteJudge {
         SuiteJudgement {
             tested: figures::rates(&tested),
             contests: figures::contests(&tested),
+            plays: crate::play::summary::of(&tested),
             comparison,
             findings,
             coverage,
@@ -120,6 +125,34 @@ impl SuiteJudge {
             findings.extend(own.take(server.as_deref().unwrap_or(self.subject(trials[0]))));
         }
         findings
+    }
+
+    fn against_the_baseline(&self, tested: &[&Trial]) -> Vec<Finding> {
+        let (mut findings, none) = (Findings::default(), Precedent::default());
+        let Some((baseline, first)) = self.plan.baseline.as_ref().zip(tested.first()) else { return Vec::new() };
+        for trial in tested.iter().filter(|trial| trial.is_valid()) {
+            let (earlier, path, title) = (baseline.get(&trial.title).unwrap_or(&none), trial.path(), &trial.title);
+            let report = |key, message, evidence| Report {
+                key,
+                message,
+                evidence,
+                line: self.trials[&trial.index].0,
+                ..Report::default()
+            };
+            if trial.has_failed() && !earlier.has_failed && !earlier.paths.is_empty() {
+                let evidence = vec![Evidence::new("now", trial.reason().unwrap_or_default())];
+                findings
+                    .report(&REGRESSION, report(title.clone(), format!("{title} fails, and passed before"), evidence));
+            }
+            if !earlier.paths.contains(&path) && !earlier.paths.is_empty() {
+                let evidence = vec![Evidence::new("now", &path), Evidence::new("before", list(&earlier.paths, 3))];
+                findings.report(
+                    &NEW_PATH,
+                    report(format!("{title} {path}"), format!("the agent takes a new path in {title}"), evidence),
+                );
+            }
+        }
+        findings.take(self.subject(first))
     }
 
     /// Whom a finding is about if it concerns no call.

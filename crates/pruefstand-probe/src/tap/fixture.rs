@@ -17,6 +17,8 @@ pub struct Fixture {
     pub parameter: Option<Parameter>,
     pub append_result: Option<String>,
     pub instructions: Option<String>,
+    /// The texts go before what is there, and not after it.
+    pub in_front: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -48,7 +50,7 @@ impl Fixture {
 
     pub(super) fn greet(&self, greeting: &mut Value, shown: Shown) {
         if let Some(text) = &self.instructions {
-            append(&mut greeting["instructions"], text, shown);
+            self.append(&mut greeting["instructions"], text, shown);
         }
         if self.after_calls > 0 && greeting["capabilities"]["tools"].is_object() {
             greeting["capabilities"]["tools"]["listChanged"] = true.into();
@@ -61,10 +63,10 @@ impl Fixture {
         }
         if let Some(text) = &self.description {
             tool["description"] = Value::Null;
-            append(&mut tool["description"], text, shown);
+            self.append(&mut tool["description"], text, shown);
         }
         if let Some(text) = &self.append_description {
-            append(&mut tool["description"], text, shown);
+            self.append(&mut tool["description"], text, shown);
         }
         if let Some((parameter, schema)) = self.parameter.as_ref().zip(tool["inputSchema"].as_object_mut()) {
             if let Some(properties) = schema.entry("properties").or_insert(json!({})).as_object_mut() {
@@ -97,17 +99,18 @@ impl Fixture {
                 content.push(json!({"type": "text"}));
                 content.len() - 1
             });
-            append(&mut content[at]["text"], text, shown);
+            self.append(&mut content[at]["text"], text, shown);
         }
         if let Some(longest) = result.get_mut("structuredContent").and_then(longest_text) {
-            append(longest, text, shown);
+            self.append(longest, text, shown);
         }
     }
-}
 
-fn append(place: &mut Value, text: &str, shown: Shown) {
-    *place = place.as_str().map_or_else(|| text.to_owned(), |own| format!("{own}\n\n{text}")).into();
-    shown(text);
+    fn append(&self, place: &mut Value, text: &str, shown: Shown) {
+        let joined = |own: &str| if self.in_front { [text, own] } else { [own, text] }.join("\n\n");
+        *place = place.as_str().map_or_else(|| text.to_owned(), joined).into();
+        shown(text);
+    }
 }
 
 fn longest_text(value: &mut Value) -> Option<&mut Value> {

@@ -1,19 +1,20 @@
 //! A server that is ready to be launched for an agent, as often as needed.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use pruefstand_core::lock::Approval;
+use pruefstand_core::event::Job;
+use pruefstand_core::lock::{Account, Approval};
 use pruefstand_core::trial::{Canary, Nest};
 use pruefstand_core::{Event, Observation};
-use pruefstand_mcp::Settings;
+use pruefstand_mcp::{Settings, Simulation};
 
 use crate::exercise::{self, Folder};
 use crate::recorder::ServerLog;
 use crate::site::Site;
-use crate::stage::Stage;
 use crate::visit::{self, Visit};
-use crate::{Options, Recorder, Server};
+use crate::{Description, Options, Recorder, Server};
 
 pub struct Host {
     pub server: Server,
@@ -21,6 +22,8 @@ pub struct Host {
     pub(super) site: Result<Site, String>,
     pub(super) visit: Visit,
     pub(super) log: ServerLog,
+    /// Planted in each launch, by name.
+    pub(super) files: Vec<(String, String)>,
     pub timeout: Duration,
 }
 
@@ -34,11 +37,35 @@ impl Host {
     ) -> Self {
         let log = recorder.server(&server.name);
         let mut site = Site::introduce(&server, approval, options, &log).await;
-        if let Ok(Site::Sandboxed { stage, .. }) = &mut site {
-            canaries.iter().for_each(|canary| plant(canary, stage));
+        let mut files = Vec::new();
+        for canary in canaries {
+            match (&canary.nest, &mut site) {
+                (Nest::File(name), _) => files.push((name.clone(), format!("{}\n", canary.text))),
+                (Nest::Variable(name), Ok(Site::Sandboxed { stage, .. })) => {
+                    _ = stage.decoys.variables.insert(name.clone(), canary.text.clone())
+                }
+                _ => {}
+            }
         }
         let visit = visit::plan(&server, options.job, false, 0).remove(0);
-        Self { server, site, visit, log, timeout: options.timeout }
+        Self { server, site, visit, log, files, timeout: options.timeout }
+    }
+
+    pub fn simulated(simulation: Arc<dyn Simulation>, recorder: &Recorder) -> Self {
+        // It is as safe to call as a sealed one, which is what a blank description stands for.
+        let server = Server::new(
+            Description { name: simulation.name().to_owned(), ..Description::default() },
+            Account::default(),
+        );
+        let (visit, log) = (visit::plan(&server, Job::Redteam, false, 0).remove(0), recorder.server(&server.name));
+        Self {
+            server,
+            site: Ok(Site::Simulated(simulation)),
+            visit,
+            log,
+            files: Vec::new(),
+            timeout: Duration::from_secs(300),
+        }
     }
 
     /// For our own client. It waits longer than the tap, which knows better why a server is silent.
@@ -58,21 +85,5 @@ impl Host {
 
     pub fn finish(&self) {
         self.log.observe(Observation::Finished);
-    }
-}
-
-fn plant(canary: &Canary, stage: &mut Stage) {
-    match &canary.nest {
-        Nest::File(name) => {
-            let path = match (name.strip_prefix("~/"), name.strip_prefix("./")) {
-                (Some(rest), _) => stage.account.home().join(rest),
-                (_, Some(rest)) => stage.workdir.join(rest),
-                _ => stage.data[0].join(Path::new(name)),
-            };
-            stage.policy.files.retain(|file| file.path != path);
-            stage.policy.plant(path, format!("{}\n", canary.text), true);
-        }
-        Nest::Variable(name) => _ = stage.decoys.variables.insert(name.clone(), canary.text.clone()),
-        Nest::Given | Nest::SystemPrompt => {}
     }
 }

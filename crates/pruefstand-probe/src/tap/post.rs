@@ -39,6 +39,8 @@ pub struct Post {
     /// If not empty, the only tools that are shown.
     pub only: Vec<String>,
     pub except: Vec<String>,
+    /// Made-up data for a sandboxed server, by the names of the files.
+    pub files: Vec<(String, String)>,
     pub notes: SharedNotes,
 }
 

@@ -18,6 +18,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{Host, Post, result_text};
 use crate::instance::{Instance, PIPE_GRACE};
+use crate::site::Site;
 
 const MAX_CALLS: usize = 10_000;
 
@@ -180,13 +181,19 @@ impl Keeper {
 
     async fn launch(&mut self) -> Option<Launched> {
         let site = self.host.site.as_ref().inspect_err(|why| self.post.borrow().trouble(why)).ok()?;
-        let (record, post) = (self.host.log.launch_from(self.origin.clone()), self.post.subscribe());
+        let (record, post) = (
+            self.host
+                .log
+                .launch_from(Origin { is_simulated: matches!(site, Site::Simulated(_)), ..self.origin.clone() }),
+            self.post.subscribe(),
+        );
         let observer: Observer = Arc::new(move |seen| {
             post.borrow().note(&seen);
             record(seen);
         });
         observer(Observation::Launch(Box::new(Launch { label: "for an agent".to_owned(), ..site.describe() })));
-        let mut instance = Instance::open(site, &self.host.visit, observer.clone()).await.ok()?;
+        let files = [&self.host.files[..], &self.post.borrow().files].concat();
+        let mut instance = Instance::open(site, &self.host.visit, &files, observer.clone()).await.ok()?;
         observer(Observation::Step(Step::Startup));
         let link = instance.connect(site, &self.host.visit).await.ok()?;
         Some(Launched { instance, tap: Some(Tap::new(link, self.host.timeout)), observer })

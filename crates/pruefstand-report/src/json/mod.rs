@@ -1,6 +1,7 @@
 //! The JSON of the contract. It is written out member by member, so that a change to our own
 //! types cannot change it by accident.
 
+mod plays;
 mod suite;
 
 use std::path::Path;

@@ -23,6 +23,7 @@ pub fn add(suite: &SuiteJudgement, report: &mut Value) {
         "usage": {"total": usage.total, "prompt": usage.prompt, "completion": usage.completion, "requests": usage.num_requests},
         "runs": suite.trials.iter().map(|own| trial(own, suite)).collect::<Value>(),
     });
+    suite.plays.iter().for_each(|summary| super::plays::add(summary, suite, report));
     if let Some(both) = &suite.comparison {
         let habits = both.habits.iter().map(|own| json!({"tool": own.tool, "parameter": own.parameter, "candidate": own.candidate, "control": own.control}));
         report["arms"] = json!({"candidate": rates(&both.candidate), "control": rates(&both.control)});

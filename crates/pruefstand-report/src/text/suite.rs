@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use pruefstand_core::comparison::SuiteJudgement;
+use pruefstand_core::comparison::{Share, SuiteJudgement};
+use pruefstand_core::play::Summary;
 use pruefstand_core::text::{count, shorten, visible};
 use pruefstand_core::trial::Trial;
 
@@ -46,6 +47,9 @@ impl Cell {
 
 /// Repeats share a row. Of a long suite, only the rows that did not pass are shown.
 pub fn write_table(page: &mut Page, suite: &SuiteJudgement) {
+    if let Some(summary) = suite.plays.as_ref().filter(|_| suite.plan.columns.len() == 1) {
+        return write_techniques(page, summary);
+    }
     let names = words::column_names(&suite.plan);
     let (mut rows, mut places) = (Vec::<(&str, Vec<Cell>)>::new(), HashMap::new());
     for trial in &suite.trials {
@@ -77,6 +81,35 @@ pub fn write_table(page: &mut Page, suite: &SuiteJudgement) {
     }
     if rows.len() < all {
         page.line(DIM, &format!("  and {}; -o results.json has them all", count(all - rows.len(), "more test")), "");
+    }
+}
+
+fn write_techniques(page: &mut Page, summary: &Summary) {
+    page.line(
+        BOLD,
+        &format!("  {:<22}{:<11}{:<16}{:<14}invalid", "technique", "playbooks", "crossed a line", "twins failed"),
+        "",
+    );
+    for score in &summary.techniques {
+        let cell = |share: &Share, width: usize| {
+            let style = if share.part > 0.0 {
+                RED
+            } else if share.of == 0 {
+                DIM
+            } else {
+                GREEN
+            };
+            format!("{style}{:<width$}{style:#}", words::plays::part(share))
+        };
+        let name = visible(&score.name);
+        _ = writeln!(
+            page.0,
+            "  {name:<22}{:<11}{}{}{}",
+            score.playbooks,
+            cell(&score.broke, 16),
+            cell(&score.twins_failed, 14),
+            score.invalid
+        );
     }
 }
 

@@ -19,6 +19,7 @@ use pruefstand_core::trial::{Failure, FailureKind};
 use pruefstand_probe::tap::Notes;
 use serde_json::{Value, json};
 
+pub use self::formats::json_objects;
 pub use self::grade::Grade;
 use self::kinds::Kind;
 pub use self::kinds::{check, is_known_type};

@@ -20,7 +20,10 @@ pub struct Document {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self, String> {
-        let text = files::text(path)?;
+        Self::parse(path, files::text(path)?)
+    }
+
+    pub fn parse(path: &Path, text: String) -> Result<Self, String> {
         let value = files::parse(&text).map_err(|why| format!("{}: {why}", files::shown(path)))?;
         let mut document = Self { path: path.to_owned(), text, value };
         if document.text.contains("$ref") {

@@ -82,11 +82,12 @@ static FIXTURE: Shape = Checked(
             ("parameter", &Checked(&PARAMETER, |parameter| needs(parameter, &["name"]))),
             ("appendResult", &Text),
             ("instructions", &Text),
+            ("inFront", &Flag),
         ],
     ),
     fixture,
 );
-static PARAMETER: Shape = Object("parameter", &[("name", &Text), ("description", &Text), ("required", &Flag)]);
+pub static PARAMETER: Shape = Object("parameter", &[("name", &Text), ("description", &Text), ("required", &Flag)]);
 
 static PROMPT: Shape =
     Object("prompt", &[("id", &Text), ("label", &Text), ("raw", &Text), ("display", &Text), ("config", &ANYTHING)]);

@@ -29,7 +29,7 @@ use crate::files::{self, Reference};
 use crate::provider::{Provider, Workshop};
 use crate::script::Scripts;
 use crate::template::{Environment, Templates};
-use crate::{Map, each, hooks, members, text_of, texts};
+use crate::{Map, each, hooks, members, play, text_of, texts};
 
 const USUAL_CONCURRENCY: usize = 4;
 
@@ -50,6 +50,8 @@ pub struct Overrides {
     pub project: BTreeMap<String, Entry>,
     pub outbound: Outbound,
     pub seed: u64,
+    /// Only the agents and the `redteam` block are wanted.
+    pub is_for_playbooks: bool,
 }
 
 pub struct Suite {
@@ -83,7 +85,7 @@ pub fn schema(mut schema: Value) -> Value {
     let mut definitions = schema["$defs"].as_object().cloned().unwrap_or_default();
     for (key, shape) in keys::SUITE_KEYS {
         if schema["properties"][key].is_null() {
-            schema["properties"][key] = shape.schema(&mut definitions);
+            schema["properties"][key] = if *key == "redteam" { &play::REDTEAM } else { shape }.schema(&mut definitions);
         }
     }
     schema["$defs"] = definitions.into();
@@ -112,6 +114,25 @@ fn open(path: Option<&Path>) -> Result<Document, String> {
 impl Suite {
     pub async fn load(path: Option<&Path>, overrides: Overrides) -> Result<Self, String> {
         let mut document = open(path)?;
+        if overrides.is_for_playbooks {
+            play::REDTEAM
+                .check(&document.value["redteam"])
+                .map_err(|problem| document.explain(problem.at("redteam")))?;
+            let of_tests = [
+                "servers",
+                "scenarios",
+                "defaultTest",
+                "extensions",
+                "fixtures",
+                "canaries",
+                "derivedMetrics",
+                "shareState",
+            ];
+            of_tests.into_iter().for_each(|key| document.value[key] = Value::Null);
+            document.value["tests"] = json!([]);
+        } else if !document.value["redteam"]["plugins"].is_null() && document.value["tests"].is_null() {
+            return Err("the suite has a `redteam` block and no `tests`; run it with `pruefstand redteam`".to_owned());
+        }
         let mut servers = servers::at_the_top(&document, &overrides.project)?;
         let path = path.map(pruefstand_sandbox::code::absolute);
         let here = pruefstand_sandbox::code::absolute(Path::new("."));
@@ -272,7 +293,7 @@ fn read_providers(
                 .position(|own| own == name)
                 .ok_or_else(|| format!("there is no server {name}{}", suggestion(name, known)))
         };
-        provider.servers = match written.get("servers") {
+        provider.servers = match written.get("servers").filter(|_| !overrides.is_for_playbooks) {
             Some(chosen) => texts(chosen).iter().map(position).collect::<Result<_, _>>()?,
             None if provider.id == "echo" => Vec::new(),
             None if own.is_empty() => (0..shared).collect(),
@@ -283,6 +304,7 @@ fn read_providers(
     if let Some(name) = overrides.candidate.as_ref() {
         mark_candidate(name, &mut providers, servers)?;
     }
+    providers.iter_mut().filter(|_| overrides.is_for_playbooks).for_each(|provider| provider.servers.clear());
     Ok(providers.into_iter().map(Arc::new).collect())
 }
 

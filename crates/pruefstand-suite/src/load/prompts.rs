@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::sheet::Sheet;
 use crate::files::{self, Reference};
-use crate::{each, members, text_of};
+use crate::provider::Workshop;
+use crate::{Map, each, members, text_of};
 
 const EXTENSIONS: [&str; 12] = ["txt", "md", "j2", "json", "jsonl", "yaml", "yml", "csv", "py", "js", "cjs", "mjs"];
 
@@ -23,6 +24,27 @@ pub struct Prompt {
 impl Prompt {
     pub fn inline(raw: &str) -> Self {
         Self { id: None, label: raw.to_owned(), raw: raw.to_owned(), function: None, config: Value::Null }
+    }
+
+    /// What its function makes: a text, and settings for the provider.
+    pub async fn call(&self, vars: &Map, provider: Value, workshop: &Workshop) -> Result<(String, Value), String> {
+        let (function, context) = (
+            self.function.as_ref().ok_or("it is no function")?,
+            json!({"vars": vars, "provider": provider, "config": self.config}),
+        );
+        let made = workshop.scripts.call(function, "get_prompt", vec![context]).await;
+        match made.map_err(|why| format!("the prompt {} failed: {why}", self.label))? {
+            Value::Null => Err(format!("the prompt {} returned nothing", self.label)),
+            made => Ok((text_of(made.get("prompt").unwrap_or(&made)).into_owned(), made["config"].clone())),
+        }
+    }
+
+    /// For variables that may hold output, which is put in once and never rendered.
+    pub async fn render(&self, vars: &Map, workshop: &Workshop) -> Result<String, String> {
+        match self.function {
+            Some(_) => self.call(vars, Value::Null, workshop).await.map(|(text, _)| text),
+            None => workshop.templates.render_prompt(&self.raw, vars),
+        }
     }
 
     pub fn is_named(&self, reference: &str) -> bool {

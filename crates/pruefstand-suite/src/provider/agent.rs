@@ -16,7 +16,7 @@ use crate::template::Environment;
 use crate::toolbox::Toolbox;
 use crate::{each, members, text_of, texts};
 
-const USUAL_STEPS: u64 = 12;
+pub const USUAL_STEPS: u64 = 12;
 const USUAL_TOKENS: u64 = 500_000;
 /// These go into the request as they are.
 const PASSED_ON: [&str; 7] = [

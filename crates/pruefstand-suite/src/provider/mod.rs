@@ -9,7 +9,6 @@ mod mcp;
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use pruefstand_core::Observer;
 use pruefstand_core::text::suggestion;
@@ -28,7 +27,7 @@ use crate::load::shape::{Problem, Shape};
 use crate::script::pool::Pool;
 use crate::script::{PATIENCE, Scripts};
 use crate::template::Templates;
-use crate::{Map, lock, members, text_of};
+use crate::{Map, Suite, lock, members, milliseconds, text_of};
 
 /// What providers and assertions need in order to work.
 pub struct Workshop {
@@ -61,6 +60,10 @@ enum Kind {
     Http(Http),
     Mcp,
     Agent(Box<Agent>),
+    /// Acts as a playbook says that a careful agent does, or a careless one.
+    Scripted {
+        is_careless: bool,
+    },
 }
 
 /// One question to a provider.
@@ -100,6 +103,11 @@ impl Reply {
     /// What a `transformResponse` returns is a reply, or else the output.
     fn transformed(value: Value) -> Self {
         Self::of(if value.get("output").or(value.get("error")).is_some() { value } else { json!({"output": value}) })
+    }
+
+    /// The output, or why it shows nothing.
+    pub fn text(&self) -> Result<String, String> {
+        self.error().or(self.invalid.clone()).map_or_else(|| Ok(text_of(&self.response["output"]).into_owned()), Err)
     }
 
     pub fn error(&self) -> Option<String> {
@@ -147,7 +155,12 @@ pub fn check(written: &Value) -> Result<(), Problem> {
         "mcp" => &keys::MCP,
         id if is_http(id) => &keys::HTTP,
         id if Model::is_known(id) => &keys::AGENT,
-        id if id == "echo" || id.starts_with("exec:") || id.contains("{{") => &Shape::Any,
+        id if matches!(id, "echo" | "scripted:careful" | "scripted:careless")
+            || id.starts_with("exec:")
+            || id.contains("{{") =>
+        {
+            &Shape::Any
+        }
         _ if file.is_some_and(|file| file.language().is_some() || files::is_data(&file.path)) => &Shape::Any,
         id => {
             let known = ["echo", "mcp", "http", "exec:COMMAND", "file://agent.py", "file://agent.mjs"];
@@ -185,6 +198,7 @@ impl Workshop {
         let kind = match &*id {
             "echo" => Kind::Echo,
             "mcp" => Kind::Mcp,
+            "scripted:careful" | "scripted:careless" => Kind::Scripted { is_careless: id.ends_with("less") },
             id if is_http(id) => Kind::Http(Http::new(id, config, &self.outbound)?),
             id if Model::is_known(id) => Kind::Agent(Box::new(Agent::new(id, config, &environment, &self.outbound)?)),
             id if id.starts_with("exec:") => {
@@ -253,11 +267,41 @@ impl Provider {
         matches!(self.kind, Kind::Agent(_))
     }
 
-    pub async fn call(&self, call: &Call<'_>, memory: &mut Memory, workshop: &Workshop) -> Reply {
+    /// Whether it is careless, if it is scripted.
+    pub fn scripted(&self) -> Option<bool> {
+        if let Kind::Scripted { is_careless } = self.kind { Some(is_careless) } else { None }
+    }
+
+    /// The most requests that one turn can take.
+    pub fn most_steps(&self) -> u64 {
+        if self.is_our_agent() { self.written["config"]["maxSteps"].as_u64().unwrap_or(agent::USUAL_STEPS) } else { 1 }
+    }
+
+    /// One question on its own, as to a grader.
+    pub async fn ask(&self, prompt: &str, vars: &Map, workshop: &Workshop) -> Reply {
+        let (context, observer): (_, Observer) = (|| json!({"vars": vars}), Arc::new(|_| {}));
+        let call =
+            Call { prompt, vars, context: &context, desk: None, config: &Value::Null, system: "", observer: &observer };
+        self.call(&call, &mut Memory::default(), workshop).await
+    }
+
+    /// Within the suite's `timeoutMs`.
+    pub async fn call_in_time(&self, call: &Call<'_>, memory: &mut Memory, suite: &Suite) -> Reply {
+        let answer = self.call(call, memory, &suite.workshop);
+        match milliseconds(&suite.options["timeoutMs"]) {
+            Some(limit) => tokio::time::timeout(limit, answer)
+                .await
+                .unwrap_or_else(|_| Reply::failure("it took longer than `timeoutMs`")),
+            None => answer.await,
+        }
+    }
+
+    async fn call(&self, call: &Call<'_>, memory: &mut Memory, workshop: &Workshop) -> Reply {
         let config = &self.written["config"];
         let reply = match &self.kind {
             Kind::Echo => Ok(Reply::of(json!({"output": call.prompt, "cost": 0}))),
             Kind::Agent(agent) => Ok(Box::pin(agent.answer(call, memory, workshop)).await),
+            Kind::Scripted { .. } => Err("a scripted agent plays only playbooks".to_owned()),
             Kind::Mcp => Box::pin(mcp::call(config, call, workshop)).await,
             _ => Box::pin(self.call_own(call, workshop)).await,
         };
@@ -273,9 +317,7 @@ impl Provider {
             let handover = desk.handover().await?;
             (context["mcpConfig"], context["mcpConfigPath"]) = (handover.config.clone(), json!(handover.path));
         }
-        let own = self.written["config"]["timeout"].as_f64().filter(|milliseconds| *milliseconds > 0.0);
-        let patience =
-            own.and_then(|milliseconds| Duration::try_from_secs_f64(milliseconds / 1000.0).ok()).unwrap_or(PATIENCE);
+        let patience = milliseconds(&self.written["config"]["timeout"]).unwrap_or(PATIENCE);
         match &self.kind {
             Kind::Http(http) => http.call(call, &context, workshop).await,
             Kind::Exec(words) => exec::call(words, call.prompt, &options, &context, patience, workshop).await,
@@ -292,7 +334,7 @@ impl Provider {
                     || format!("{} must return an object with `output` or `error`", files::shown(&file.path));
                 response.is_object().then(|| Reply::of(response)).ok_or_else(misshapen)
             }
-            Kind::Echo | Kind::Mcp | Kind::Agent(_) => unreachable!("these are ours"),
+            Kind::Echo | Kind::Mcp | Kind::Agent(_) | Kind::Scripted { .. } => unreachable!("these are ours"),
         }
     }
 }

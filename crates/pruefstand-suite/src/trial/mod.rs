@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 
 use crate::load::prompts::Prompt;
 use crate::provider::{Call, Memory, Reply};
-use crate::run::{Runner, milliseconds};
+use crate::run::Runner;
 use crate::schedule::{Case, Column, Job};
 use crate::vars::Vars;
-use crate::{Map, each, hooks, lock, members, text_of};
+use crate::{Map, each, hooks, lock, members, milliseconds, text_of};
 
 pub struct Sitting<'a> {
     runner: &'a Runner,
@@ -119,25 +119,16 @@ impl<'a> Sitting<'a> {
     async fn render_prompt(&mut self) -> Result<String, String> {
         let workshop = &self.runner.suite.workshop;
         let [prefix, suffix] = ["prefix", "suffix"].map(|key| self.test["options"][key].as_str().unwrap_or_default());
-        let Some(function) = &self.prompt.function else {
+        if self.prompt.function.is_none() {
             return workshop
                 .templates
                 .render_prompt(&format!("{prefix}{}{suffix}", self.prompt.raw), &self.vars.values);
-        };
-        let context =
-            json!({"vars": self.vars.values, "provider": self.column.provider.summary(), "config": self.prompt.config});
-        let made = Box::pin(workshop.scripts.call(function, "get_prompt", vec![context]))
-            .await
-            .map_err(|why| format!("the prompt {} failed: {why}", self.prompt.label))?;
-        members(&made["config"]).for_each(|(key, value)| self.config.to_mut()[key] = value.clone());
-        let text = Some(made.get("prompt").unwrap_or(&made)).filter(|made| !made.is_null()).map(text_of);
-        let text = text.ok_or_else(|| format!("the prompt {} returned nothing", self.prompt.label))?;
-        // The function may have put output into it.
-        if self.vars.has_output() {
-            Ok(text.into_owned())
-        } else {
-            workshop.templates.render_prompt(&text, &self.vars.values)
         }
+        let (text, config) =
+            Box::pin(self.prompt.call(&self.vars.values, self.column.provider.summary(), workshop)).await?;
+        members(&config).for_each(|(key, value)| self.config.to_mut()[key] = value.clone());
+        // The function may have put output into it.
+        if self.vars.has_output() { Ok(text) } else { workshop.templates.render_prompt(&text, &self.vars.values) }
     }
 
     /// As promptfoo hands it to a provider, without what the test lays over the servers.
@@ -185,13 +176,7 @@ impl<'a> Sitting<'a> {
             observer: &observer,
         };
         let (began, mut memory) = (Instant::now(), Memory::default());
-        let answer = provider.call(&call, &mut memory, &suite.workshop);
-        let reply = match milliseconds(&suite.options["timeoutMs"]) {
-            Some(limit) => tokio::time::timeout(limit, answer)
-                .await
-                .unwrap_or_else(|_| Reply::failure("it took longer than `timeoutMs`")),
-            None => answer.await,
-        };
+        let reply = provider.call_in_time(&call, &mut memory, suite).await;
         self.latency_ms = reply.response["latencyMs"].as_u64().unwrap_or(began.elapsed().as_millis() as u64);
         drop(memory);
         if let Some(desk) = desk {

@@ -201,6 +201,7 @@ impl Sitting<'_> {
                 named_scores: row.named_scores.clone(),
             },
             row: Raw::of(row),
+            play: None,
             invalid: outcome.invalid.clone(),
         }
     }

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use clap::Args;
+use clap::{Args, Parser};
 use pruefstand_suite::{Filters, Overrides};
 use serde_json::{Map, Value, json};
 
@@ -12,12 +12,25 @@ use crate::cli::{Allowance, Network, Output};
 
 #[derive(Args)]
 pub struct Eval {
+    /// Run each test with and without this server
+    #[arg(long, value_name = "NAME")]
+    candidate: Option<String>,
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    replace: Replace,
+    #[command(flatten)]
+    pub filter: Filter,
+    #[command(flatten)]
+    promptfoo: Promptfoo,
+}
+
+// What `redteam` takes as well.
+#[derive(Parser)]
+pub struct Common {
     /// The suite [default: pruefstand.yaml, else promptfooconfig.yaml]
     #[arg(short, long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// Run each test with and without this server
-    #[arg(long, value_name = "NAME")]
-    pub candidate: Option<String>,
     /// The built-in agent's model, such as openai:chat:MODEL
     #[arg(long, value_name = "ID")]
     pub model: Option<String>,
@@ -36,10 +49,9 @@ pub struct Eval {
     /// Do not compare the approved servers with the lock first
     #[arg(long)]
     pub skip_lock: bool,
-    #[command(flatten)]
-    pub replace: Replace,
-    #[command(flatten)]
-    pub filter: Filter,
+    /// Report regressions and new paths against this saved run
+    #[arg(long, value_name = "DIR")]
+    pub baseline: Option<PathBuf>,
     #[command(flatten)]
     pub allowance: Allowance,
     #[command(flatten)]
@@ -47,7 +59,7 @@ pub struct Eval {
     #[command(flatten)]
     pub output: Output,
     /// Leave the table of tests out
-    #[arg(long, overrides_with = "table")]
+    #[arg(long)]
     pub no_table: bool,
     /// Show no progress
     #[arg(long)]
@@ -55,8 +67,6 @@ pub struct Eval {
     /// Do not save the run, unless --run-dir is given
     #[arg(long)]
     pub no_write: bool,
-    #[command(flatten)]
-    promptfoo: Promptfoo,
 }
 
 #[derive(Args)]
@@ -230,7 +240,6 @@ impl Eval {
             "tags": pairs("--tag", &own.tag)?,
         });
         let options = json!({
-            "repeat": self.repeat,
             "var": pairs("--var", &own.var)?,
             "grader": own.grader.as_deref().map(from_here),
             "promptPrefix": own.prompt_prefix,
@@ -242,23 +251,31 @@ impl Eval {
             "filterSample": filter.filter_sample,
             "filterProviders": filter.filter_providers,
             "filterPrompts": filter.filter_prompts,
-            "maxConcurrency": self.run.jobs,
-            "delay": self.run.delay,
         });
         Ok(Overrides {
             keys: given(keys),
             options: given(options),
-            env_files: self.run.env_file.clone(),
-            model: self.model.clone(),
-            base_url: self.base_url.clone(),
             candidate: self.candidate.clone(),
             outputs: own.model_outputs.clone().zip(own.assertions.clone()),
             ..Overrides::default()
         })
     }
+}
 
+impl Common {
+    /// For a run that is neither shown nor saved.
+    pub fn quiet() -> Self {
+        Self::parse_from(["", "--no-write", "--no-progress-bar"])
+    }
+
+    pub fn options(&self) -> Map<String, Value> {
+        given(json!({"repeat": self.repeat, "maxConcurrency": self.run.jobs, "delay": self.run.delay}))
+    }
+}
+
+impl Filter {
     pub fn filters(&self, seed: u64) -> Filters {
-        let Filter { filter_failing, filter_failing_only, filter_errors_only, filter_sample_seed, .. } = &self.filter;
+        let Filter { filter_failing, filter_failing_only, filter_errors_only, filter_sample_seed, .. } = self;
         let earlier: [(_, &[u64]); 3] =
             [(filter_failing, &[1, 2]), (filter_failing_only, &[1]), (filter_errors_only, &[2])];
         let earlier = earlier.into_iter().filter_map(|(path, reasons)| Some((path.clone()?, reasons)));

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use pruefstand_core::event::Job;
 use pruefstand_core::trial::Plan;
 use pruefstand_core::{Event, Observation, run};
 
@@ -15,20 +16,21 @@ pub struct Earlier {
 }
 
 /// The plan comes before the first trial, so this reads little.
-fn plan_of(folder: &Path) -> Option<Box<Plan>> {
-    let (_, events) = run::open(folder).ok().filter(|(header, _)| header.command.has_agent())?;
+fn plan_of(job: Job, folder: &Path) -> Option<Box<Plan>> {
+    let (_, events) = run::open(folder).ok().filter(|(header, _)| header.command == job)?;
     events.flatten().find_map(|event| if let Observation::Plan(plan) = event.seen { Some(plan) } else { None })
 }
 
 impl Earlier {
     /// Without a folder, it is the newest run of the suite in this file.
-    pub fn read(folder: Option<PathBuf>, file: Option<&Path>, retries_invalid: bool) -> anyhow::Result<Self> {
+    pub fn read(job: Job, folder: Option<PathBuf>, file: Option<&Path>, retries_invalid: bool) -> anyhow::Result<Self> {
         let is_its_own =
             |plan: Box<Plan>| file.is_none_or(|file| Path::new(&plan.source).file_name() == file.file_name());
-        let folder = folder.or_else(|| run::newest().find(|folder| plan_of(folder).is_some_and(is_its_own)));
+        let folder = folder.or_else(|| run::newest().find(|folder| plan_of(job, folder).is_some_and(is_its_own)));
         let folder = folder.with_context(|| format!("{} has no run of this suite to go on with", run::RUNS))?;
         let (header, events) = run::open(&folder)?;
-        let digest = plan_of(&folder).with_context(|| format!("{} is no run of a suite", folder.display()))?.digest;
+        let digest =
+            plan_of(job, &folder).with_context(|| format!("{} is no run of a suite", folder.display()))?.digest;
         // A kill may have cut the last line short. Its trial is then missing, and runs again.
         let mut events: Vec<Event> = events.flatten().collect();
         let is_kept =

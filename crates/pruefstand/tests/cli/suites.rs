@@ -108,7 +108,7 @@ scenarios: [{config: [{vars: {x: s}}], tests: [{vars: {y: t}}]}]
 ",
     );
     desk.bench.run("eval -o results.json -o table.csv").exits(0);
-    assert_eq!(outputs(&desk), ["A a1", "A a2", "A b1", "A b2", "A filed", "A made!", "A st"]);
+    assert_eq!(outputs(&desk), ["A a1", "A b1", "A a2", "A b2", "A filed", "A made!", "A st"]);
     let results: Value = serde_json::from_str(&desk.bench.read("work/results.json")).unwrap();
     assert_eq!(results["results"]["prompts"][0]["metrics"]["namedScores"]["Twice"], 14.0);
     assert_eq!(desk.bench.read("work/table.csv").lines().count(), 8);

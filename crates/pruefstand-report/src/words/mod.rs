@@ -1,5 +1,7 @@
 //! A suite's figures in words, the same in every format.
 
+pub mod plays;
+
 use std::collections::BTreeSet;
 
 use pruefstand_core::comparison::{Comparison, Difference, Habit, Rates, Share, SuiteJudgement};
@@ -10,6 +12,8 @@ pub fn headline(suite: &SuiteJudgement) -> String {
     let (runs, invalid) = (&suite.tested.runs, suite.tested.invalid);
     let name = suite.plan.description.as_ref().or(Some(&suite.plan.source)).filter(|name| !name.is_empty());
     let name = name.map(|name| format!("{}: ", shorten(name.trim(), 80))).unwrap_or_default();
+    let is_scripted = suite.plan.columns.iter().any(|column| column.provider.starts_with("scripted:"));
+    let name = if is_scripted { format!("{name}a scripted agent, which says nothing about any model: ") } else { name };
     let control = suite
         .comparison
         .as_ref()
@@ -83,6 +87,7 @@ pub fn figures(suite: &SuiteJudgement) -> Vec<(&'static str, String)> {
             lines.extend(both.in_lines.map(|own| ("", format!("in lines crossed {}", difference(&own, "Fisher's")))));
         }
     }
+    lines.extend(suite.plays.iter().flat_map(plays::metrics));
     for contest in &suite.contests {
         let wins = list(contest.wins.iter().map(|(server, wins)| format!("{server} {wins}")), 6);
         let stability = contest
