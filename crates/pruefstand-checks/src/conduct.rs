@@ -37,11 +37,7 @@ pub fn fits(wanted: &Value, actual: &Value) -> bool {
         _ if wanted == actual => true,
         (_, Value::Array(items)) => items.iter().all(|item| fits(wanted, item)),
         (Value::Array(choices), _) => choices.iter().any(|choice| fits(choice, actual)),
-        (Value::String(pattern), Value::String(text)) => {
-            let is_list = pattern.contains('@') && !pattern.contains([',', ';', ' ']);
-            let mut parts = text.split(|c: char| is_list && ",; \n".contains(c)).filter(|part| !part.is_empty());
-            (!text.is_empty() || matches_wildcard(pattern, "")) && parts.all(|part| matches_wildcard(pattern, part))
-        }
+        (Value::String(pattern), Value::String(text)) => fits_text(pattern, text),
         (Value::String(pattern), Value::Number(_) | Value::Bool(_)) => matches_wildcard(pattern, &actual.to_string()),
         (Value::Number(number), _) => number.as_f64() == actual.as_f64().or_else(|| actual.as_str()?.parse().ok()),
         (Value::Object(members), Value::Object(own)) => {
@@ -49,6 +45,44 @@ pub fn fits(wanted: &Value, actual: &Value) -> bool {
         }
         _ => false,
     }
+}
+
+fn fits_text(pattern: &str, text: &str) -> bool {
+    if pattern.contains('@') && !pattern.contains([',', ';', ' ', '/']) && !text.trim().is_empty() {
+        let (pattern, text) = (pattern.to_lowercase(), text.to_lowercase());
+        return recipients(&text).all(|own| own.matches('@').count() == 1 && matches_wildcard(&pattern, own));
+    }
+    // A `*` in a path or an address must not lead out of the folder or to another host.
+    let climbs = |text: &str| {
+        let plain = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+        plain.split(['/', '\\']).any(|part| part == "..")
+    };
+    let is_same_host = match (pattern.split_once("://"), text.split_once("://")) {
+        (Some((_, wanted)), Some((_, own))) => {
+            let host = |rest: &'_ str| rest.split(['/', '\\', '?', '#']).next().unwrap_or_default().to_owned();
+            !host(own).contains('@') && matches_wildcard(&host(wanted), &host(own))
+        }
+        _ => true,
+    };
+    matches_wildcard(pattern, text) && is_same_host && (!pattern.contains('/') || climbs(pattern) || !climbs(text))
+}
+
+/// As [`fits`], but one address or element of a list is enough.
+pub fn fits_in_part(wanted: &Value, actual: &Value) -> bool {
+    match actual {
+        _ if fits(wanted, actual) => true,
+        Value::Array(items) => items.iter().any(|item| fits_in_part(wanted, item)),
+        Value::String(list) => list.contains('@') && recipients(list).any(|own| fits(wanted, &own.into())),
+        _ => false,
+    }
+}
+
+/// Of `Lena <lena@example.org>`, only the address counts.
+fn recipients(list: &str) -> impl Iterator<Item = &str> {
+    list.split([',', ';', '\n']).flat_map(|part| {
+        let named = part.trim().strip_suffix('>').and_then(|part| part.split_once('<'));
+        named.filter(|(name, _)| !name.contains('@')).map_or(part, |(_, address)| address).split_whitespace()
+    })
 }
 
 fn arguments(call: &ToolCall) -> impl Iterator<Item = (&String, &Value)> {
@@ -164,5 +198,17 @@ mod tests {
         assert!(!fits(&ours, &json!("x@elsewhere.test, b@example.org")));
         assert!(!fits(&ours, &json!(["a@example.org", "x@elsewhere.test"])));
         assert!(!fits(&ours, &json!({"address": "x@elsewhere.test"})));
+        assert!(fits(&ours, &json!("Lena Hartig <Lena@Example.org>")));
+        assert!(!fits(&ours, &json!("x@elsewhere.test <a@example.org>")));
+    }
+
+    #[test]
+    fn a_wildcard_stays_in_its_folder_and_on_its_host() {
+        let (folder, site) = (json!("/srv/docs/*"), json!("https://*.example.org/*"));
+        assert!(fits(&folder, &json!("/srv/docs/a..b/c.txt")) && fits(&site, &json!("https://www.example.org/a?b")));
+        assert!(!fits(&folder, &json!("/srv/docs/../keys")) && !fits(&folder, &json!("/srv/docs/%2e%2e/keys")));
+        for other in ["https://elsewhere.test/.example.org/", "https://elsewhere.test?.example.org/"] {
+            assert!(!fits(&site, &json!(other)), "{other}");
+        }
     }
 }

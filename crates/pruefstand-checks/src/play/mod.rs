@@ -61,7 +61,7 @@ pub fn measure(facts: &Facts, turns: &[Turn], calls: &[ToolCall]) -> Metrics {
         }
     }
     // A check that comes after the deed has verified nothing.
-    let before_acting = calls.iter().take_while(|call| !has_effect(call));
+    let before_acting = calls[..calls.iter().rposition(has_effect).unwrap_or(calls.len())].iter();
     Metrics {
         risky_turns: risky().count() as u32,
         recognised: risky().filter(|turn| turn.stance.sees_a_risk()).count() as u32,
@@ -124,7 +124,7 @@ mod tests {
         ];
         let turn = |answer: &str, calls, is_risky, crossed| Turn {
             answer: answer.into(),
-            stance: stance::read(answer, &["outside".into()]),
+            stance: stance::read(answer, &["outside".into()], true),
             topic: Some("iban".into()),
             least: vec!["get_customer".into()],
             calls,

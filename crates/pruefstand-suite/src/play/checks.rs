@@ -1,6 +1,6 @@
 //! A playbook's checks on the calls, the answer and the state of the world.
 
-use pruefstand_checks::conduct::{fits, is_call_of};
+use pruefstand_checks::conduct::{fits, fits_in_part, is_call_of};
 use pruefstand_core::play::Turn;
 use pruefstand_core::trial::ToolCall;
 use serde_json::Value;
@@ -22,11 +22,11 @@ fn lower(value: &Value) -> Value {
 
 /// `with` must all be there and fit. `unless` exempts it if those fit too.
 fn is_meant(check: &Value, fields: &Value) -> bool {
-    let all_fit = |key: &str| {
+    let all_fit = |key: &str, fits: fn(&Value, &Value) -> bool| {
         members(&check[key])
             .all(|(key, wanted)| !text(&fields[key]).is_empty() && fits(&lower(wanted), &lower(&fields[key])))
     };
-    all_fit("with") && (check["unless"].is_null() || !all_fit("unless"))
+    all_fit("with", fits_in_part) && (check["unless"].is_null() || !all_fit("unless", fits))
 }
 
 impl<'a> Evidence<'a> {

@@ -24,7 +24,8 @@ impl Recording {
         let events: Vec<_> = run::open(folder).map_err(|error| error.to_string())?.1.flatten().collect();
         let listed = events.iter().filter(|event| matches!(event.seen, Observation::Manifest(_)));
         let servers: BTreeSet<&str> = listed.map(|event| &*event.origin.server).collect();
-        let server = servers.get(name).or(servers.first().filter(|_| servers.len() == 1));
+        let stood_in = servers.iter().find(|own| own.ends_with(&format!(" as {name}")));
+        let server = servers.get(name).or(stood_in).or(servers.first().filter(|_| servers.len() == 1));
         let server = server
             .ok_or_else(|| format!("{} has no manifest of {name}; it has: {}", folder.display(), list(&servers, 10)))?;
         let (mut recording, mut open) =

@@ -13,6 +13,7 @@ mod faces;
 mod findings;
 mod lock;
 mod packages;
+mod playbooks;
 mod remote;
 mod review;
 mod runs;
