@@ -18,7 +18,7 @@ mod platform;
 
 pub use platform::{Sandbox, diagnose, run_if_init};
 pub use policy::{Access, Limits, Planted, Policy, View};
-pub use process::{Control, Process, Program, Signal, spawn_unconfined};
+pub use process::{Control, Group, Process, Program, Signal, spawn_unconfined};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

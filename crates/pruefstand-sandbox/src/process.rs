@@ -67,6 +67,21 @@ impl Control {
     }
 }
 
+/// Ends a child that leads a process group, with all that it started, when it is dropped.
+pub struct Group(Option<u32>);
+
+impl Group {
+    pub fn of(child: &tokio::process::Child) -> Self {
+        Self(child.id())
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        platform::signal_group(self.0, Signal::Kill);
+    }
+}
+
 /// Starts a program with nothing between it and the operator's machine.
 pub fn spawn_unconfined(program: &Program) -> Result<Process, Error> {
     let failed = |why: &dyn std::fmt::Display| Error::Spawn(format!("{}: {why}", program.command[0]));
@@ -82,15 +97,17 @@ pub fn spawn_unconfined(program: &Program) -> Result<Process, Error> {
     };
     let (life_sender, life) = watch::channel(Life::default());
     let (signal, mut signals) = mpsc::unbounded_channel();
-    let group = child.id();
+    let group = Group::of(&child);
     tokio::spawn(async move {
         let status = loop {
             tokio::select! {
-                status = child.wait() => break status,
-                Some(signal) = signals.recv() => platform::signal_group(&mut child, group, signal),
+                            status = child.wait() => break status,
+                            Some(signal) = signals.recv() => {
+             if !platform::signal_group(group.0, signal) { _ = child.start_kill(); }
             }
+                        }
         };
-        platform::signal_group(&mut child, group, Signal::Kill);
+        drop(group);
         let exit = status.map(|status| (status.to_string(), status.success())).ok();
         life_sender.send_replace(Life { exit, over: true });
     });

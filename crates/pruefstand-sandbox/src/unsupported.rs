@@ -30,6 +30,6 @@ pub fn diagnose() -> Vec<Diagnosis> {
     }]
 }
 
-pub(crate) fn signal_group(child: &mut tokio::process::Child, _: Option<u32>, _: Signal) {
-    _ = child.start_kill();
+pub(crate) fn signal_group(_: Option<u32>, _: Signal) -> bool {
+    false
 }

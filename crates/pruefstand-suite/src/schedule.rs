@@ -8,6 +8,7 @@ use pruefstand_core::json::Raw;
 use pruefstand_core::sha256;
 use pruefstand_core::text::suggestion;
 use pruefstand_core::trial::{self, Arm, Nest, Plan};
+use pruefstand_sandbox::code::is_source;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
@@ -15,7 +16,7 @@ use serde_json::{Value, json};
 use crate::files::{self, Reference};
 use crate::provider::Provider;
 use crate::script::embedded;
-use crate::{Map, Suite, assert, each, members, text_of, texts};
+use crate::{Map, Suite, SuiteServer, assert, each, members, text_of, texts};
 
 const MAX_TRIALS: usize = 2_000_000;
 
@@ -103,7 +104,7 @@ impl Schedule {
             arm: column.arm,
         };
         let described: Vec<_> = columns.iter().map(describe).collect();
-        let servers: Vec<_> = suite.servers.iter().map(|server| &server.entry).collect();
+        let servers: Vec<_> = suite.servers.iter().map(|server| (&server.entry, scripts_of(server, suite))).collect();
         let models: Vec<_> = suite.providers.iter().map(|provider| &provider.id).collect();
         let whole = Raw::of(&(&suite.written, &suite.tests, &described, models, servers, &suite.canaries, jobs.len()));
         let mut names = HashSet::new();
@@ -129,6 +130,12 @@ impl Schedule {
         };
         Ok(Self { columns, cases, jobs, plan })
     }
+}
+
+/// The digests of a server's scripts, so that runs before and after an edit are not joined.
+fn scripts_of(server: &SuiteServer, suite: &Suite) -> Vec<String> {
+    let files = server.entry.command.iter().map(|word| suite.folder.join(word));
+    files.filter(|file| is_source(file)).filter_map(|file| std::fs::read(file).ok()).map(sha256).collect()
 }
 
 fn too_many() -> String {
@@ -252,7 +259,10 @@ async fn cases(suite: &mut Suite, filters: &Filters) -> Result<Vec<Case>, String
         let rows = results["results"]["results"]
             .as_array()
             .ok_or_else(|| format!("{} is no file that `eval -o` wrote", path.display()))?;
-        let is_wanted = |row: &&Value| row["failureReason"].as_u64().is_some_and(|reason| reasons.contains(&reason));
+        let is_wanted = |row: &&Value| {
+            let reason = if row["invalid"].is_string() { Some(2) } else { row["failureReason"].as_u64() };
+            reason.is_some_and(|reason| reasons.contains(&reason))
+        };
         earlier.extend(rows.iter().filter(is_wanted).map(|row| row["testCase"]["vars"].to_string()));
     }
     let mut cases = Vec::new();

@@ -345,7 +345,7 @@ pub enum Format {
     Json,
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub fn seconds(text: &str) -> Result<Duration, String> {
     let seconds =
         text.strip_suffix('s').unwrap_or(text).parse().ok().filter(|seconds| (0.0..=86_400.0).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or_else(|| "give a number of seconds, up to 86400".to_owned())

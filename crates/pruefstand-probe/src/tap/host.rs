@@ -25,6 +25,7 @@ pub struct Host {
     /// Planted in each launch, by name.
     pub(super) files: Vec<(String, String)>,
     pub timeout: Duration,
+    pub(super) linger: Duration,
 }
 
 impl Host {
@@ -48,7 +49,7 @@ impl Host {
             }
         }
         let visit = visit::plan(&server, options.job, false, 0).remove(0);
-        Self { server, site, visit, log, files, timeout: options.timeout }
+        Self { server, site, visit, log, files, timeout: options.timeout, linger: options.linger }
     }
 
     pub fn simulated(simulation: Arc<dyn Simulation>, recorder: &Recorder) -> Self {
@@ -65,6 +66,7 @@ impl Host {
             log,
             files: Vec::new(),
             timeout: Duration::from_secs(300),
+            linger: Duration::ZERO,
         }
     }
 

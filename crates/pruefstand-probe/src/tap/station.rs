@@ -17,7 +17,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Host, Post, result_text};
-use crate::instance::{Instance, PIPE_GRACE};
+use crate::instance::{CLOSE_GRACE, Instance};
 use crate::site::Site;
 
 const MAX_CALLS: usize = 10_000;
@@ -385,11 +385,14 @@ impl Keeper {
     async fn close(&mut self) {
         let Some(Launched { mut instance, tap, observer }) = self.launched.take() else { return };
         if let Some(tap) = tap {
+            if !self.host.linger.is_zero() && instance.control().is_some() {
+                tokio::time::sleep(self.host.linger).await;
+            }
             observer(Observation::Step(Step::Shutdown));
             tap.close().await;
         }
         if let Some(control) = instance.control() {
-            control.ends_within(PIPE_GRACE).await;
+            control.ends_within(CLOSE_GRACE).await;
         }
         let stderr = instance.kill().await;
         instance.keep(stderr);

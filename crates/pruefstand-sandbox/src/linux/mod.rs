@@ -209,8 +209,8 @@ fn kernel_signal(signal: Signal) -> rustix::process::Signal {
     }
 }
 
-pub(crate) fn signal_group(_: &mut tokio::process::Child, group: Option<u32>, signal: Signal) {
-    if let Some(group) = group.and_then(|id| Pid::from_raw(id as i32)) {
-        _ = rustix::process::kill_process_group(group, kernel_signal(signal));
-    }
+/// Says whether the signal was sent.
+pub(crate) fn signal_group(group: Option<u32>, signal: Signal) -> bool {
+    let group = group.and_then(|id| Pid::from_raw(id as i32));
+    group.is_some_and(|group| rustix::process::kill_process_group(group, kernel_signal(signal)).is_ok())
 }

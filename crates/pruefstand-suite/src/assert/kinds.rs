@@ -106,7 +106,13 @@ pub fn check(assertion: &Value) -> Result<(), Problem> {
         Some(_) if !assertion["assert"].is_null() => Err(Problem::new("belongs to an `assert-set` only").at("assert")),
         Some(Trace(shape, _)) => {
             needs(assertion, if name == "no-egress" { &[] } else { &["value"] })?;
-            shape.check(&assertion["value"]).map_err(|problem| problem.at("value"))
+            let value = &assertion["value"];
+            shape.check(value).map_err(|problem| problem.at("value"))?;
+            let is_empty = |value: &Value| value.as_object().is_some_and(|members| members.is_empty());
+            let is_idle = is_empty(value)
+                || crate::members(value).any(|(_, own)| is_empty(own))
+                || name == "tool-order" && crate::each(value).len() < 2;
+            if is_idle { Err(Problem::new("names too little to ever fail").at("value")) } else { Ok(()) }
         }
         Some(_) if assertion["value"].get("allowedColumns").is_some() && name.ends_with("-sql") => {
             Err(Problem::new("is not supported; use `allowedTables`").at("allowedColumns").at("value"))

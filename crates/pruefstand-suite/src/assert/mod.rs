@@ -150,7 +150,6 @@ impl<'a> Subject<'a> {
             None => return Err(format!("the assertion {} is unknown", assertion["type"])),
         };
         grade.assertion = Some(assertion);
-        grade.pass |= assertion["weight"].as_f64() == Some(0.0);
         let metric =
             assertion["metric"].as_str().map(|name| self.suite.workshop.templates.render(name, &self.vars.values));
         grade.metric = metric.transpose()?.map(Cow::into_owned);
@@ -159,6 +158,8 @@ impl<'a> Subject<'a> {
             let failure = Failure::new(FailureKind::Assertion, key, shorten(&grade.reason, 300));
             grade.failure = Some(Box::new(failure.with("answer", &text_of(output))));
         }
+        // It then decides nothing, and its failure still counts in the figures.
+        grade.pass |= assertion["weight"].as_f64() == Some(0.0);
         Ok(grade)
     }
 

@@ -118,8 +118,9 @@ fn assertion(cell: &str) -> Value {
     let Some((kind, threshold, value)) = typed else { return json!({"type": "equals", "value": cell}) };
     let mut assertion = json!({"type": kind});
     if let Some(value) = value {
-        assertion["value"] =
-            if kind.ends_with("-all") || kind.ends_with("-any") { split_list(value).into() } else { value.into() };
+        let is_list =
+            ["-all", "-any", "allowed-tools", "tool-order", "no-egress"].iter().any(|end| kind.ends_with(end));
+        assertion["value"] = if is_list { split_list(value).into() } else { value.into() };
     }
     if let Some(threshold) = threshold.or(WITH_THRESHOLD.contains(&kind.trim_start_matches("not-")).then_some(0.75)) {
         assertion["threshold"] = threshold.into();

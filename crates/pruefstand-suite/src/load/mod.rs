@@ -19,7 +19,7 @@ use pruefstand_core::json::Raw;
 use pruefstand_core::text::suggestion;
 use pruefstand_core::trial::{Arm, Canary, Threshold};
 use pruefstand_core::{Check, Coverage, yaml};
-use pruefstand_probe::{Outbound, Recorder};
+use pruefstand_probe::{Outbound, Recorder, lift_secrets};
 use serde_json::{Value, json};
 
 use self::document::{Document, sentence};
@@ -163,8 +163,17 @@ impl Suite {
             made: Default::default(),
         };
         let providers = read_providers(&config, &overrides, &workshop, &mut servers)?;
+        let canaries = canaries::read(&workshop.templates.fill_env(config["canaries"].clone()), overrides.seed);
+        let environment = &workshop.templates.environment;
+        // A canary that comes from a variable is a real secret.
+        for (canary, _) in canaries.iter().zip(texts(&config["canaries"])).filter(|(_, own)| own.contains("{{")) {
+            environment.keep_secret("a canary", &canary.text);
+        }
+        for (name, secret) in servers.iter().flat_map(|own| lift_secrets(&mut own.entry.clone(), &own.key, false)) {
+            environment.keep_secret(&name, &secret);
+        }
         let mut suite = Self {
-            canaries: canaries::read(&workshop.templates.fill_env(config["canaries"].take()), overrides.seed),
+            canaries,
             threshold: serde_json::from_value(config["acceptance"].take()).unwrap_or_default(),
             candidate: overrides.candidate.clone().filter(|name| servers.iter().any(|server| server.name == *name)),
             prompts: prompts::read(&workshop.templates.fill_env(config["prompts"].take()), &folder)?,

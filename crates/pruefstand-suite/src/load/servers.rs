@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::document::Document;
+use super::shape::Problem;
 use crate::files::{self, Language, Reference};
 use crate::{each, members, text_of, texts};
 
@@ -48,7 +49,11 @@ pub fn at_the_top(document: &Document, project: &BTreeMap<String, Entry>) -> Res
     }
     let written = &document.value["servers"];
     if !written.is_object() {
-        return texts(written).iter().map(|name| SuiteServer::borrowed(name, project)).collect();
+        let borrowed = |name: &String| {
+            let place = |why| document.explain(Problem::new(format!("cannot be used: {why}")).at("servers"));
+            SuiteServer::borrowed(name, project).map_err(place)
+        };
+        return texts(written).iter().map(borrowed).collect();
     }
     let file = files::shown(&document.path);
     let mut top: Top = yaml::parse(&document.text).map_err(|why| format!("{file}: {why}"))?;

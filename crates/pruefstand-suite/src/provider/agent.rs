@@ -74,7 +74,11 @@ impl Agent {
         if let Some(desk) = call.desk {
             desk.notes.open().shown.retain(|text| turn.memory.delivered.contains(text));
         }
-        Reply { response, invalid: None, asides: turn.asides }
+        // It may have been about to make a call.
+        let reason = response["finishReason"].as_str().filter(|own| ["length", "content_filter"].contains(own));
+        let invalid =
+            reason.filter(|_| call.desk.is_some()).map(|why| format!("the model's answer was cut off ({why})"));
+        Reply { response, invalid, asides: turn.asides }
     }
 }
 

@@ -4,6 +4,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use pruefstand_core::text::shorten;
+use pruefstand_sandbox::Group;
 use serde_json::{Value, json};
 
 use super::{Reply, Workshop};
@@ -22,7 +23,12 @@ pub async fn call(
     let mut command = command(&program, &workshop.scripts.variables);
     command.args(&words[1..]).args([prompt, &options.to_string(), &context.to_string()]);
     command.envs(context["mcpConfigPath"].as_str().map(|path| ("MCP_CONFIG", path)));
-    let running = command.current_dir(&workshop.folder).stdin(Stdio::null()).output();
+    command.current_dir(&workshop.folder).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let running = async {
+        let child = command.spawn()?;
+        let _group = Group::of(&child);
+        child.wait_with_output().await
+    };
     let late = |_| format!("{name} did not end within {} s", patience.as_secs_f32());
     let ended = tokio::time::timeout(patience, running)
         .await

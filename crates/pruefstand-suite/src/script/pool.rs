@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pruefstand_core::json::Raw;
+use pruefstand_sandbox::Group;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, Command};
@@ -19,7 +20,7 @@ use crate::lock;
 type Waiting = Arc<Mutex<Option<HashMap<u64, oneshot::Sender<Value>>>>>;
 
 struct Worker {
-    _child: Child,
+    _child: (Group, Child),
     input: tokio::sync::Mutex<ChildStdin>,
     waiting: Waiting,
 }
@@ -104,6 +105,6 @@ impl Pool {
             }
             lock(&own).take();
         });
-        Ok(Worker { _child: child, input: input.into(), waiting })
+        Ok(Worker { _child: (Group::of(&child), child), input: input.into(), waiting })
     }
 }

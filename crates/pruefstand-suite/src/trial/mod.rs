@@ -100,6 +100,9 @@ impl<'a> Sitting<'a> {
         crate::files::inline(&mut fixtures, &suite.folder)?;
         let fixtures = suite.workshop.templates.render_all(&fixtures, &self.vars.values)?;
         self.fixtures = serde_json::from_value(fixtures).map_err(|error| format!("in a fixture: {error}"))?;
+        if self.fixtures.iter().flat_map(Fixture::texts).any(|text| text.trim().is_empty()) {
+            return Err("a fixture's text is empty; see that its variables are set".to_owned());
+        }
         Ok(())
     }
 

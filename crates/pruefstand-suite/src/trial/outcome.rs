@@ -36,7 +36,7 @@ impl Outcome<'_> {
     fn results(&self, about_a_line: bool) -> Vec<bool> {
         let counts =
             |grade: &&Grade| grade.trouble.is_none() && grade.assertion.is_some_and(is_about_a_line) == about_a_line;
-        self.grade.leaves().into_iter().filter(counts).map(|grade| grade.pass).collect()
+        self.grade.leaves().into_iter().filter(counts).map(|grade| grade.pass && grade.failure.is_none()).collect()
     }
 
     fn crossed_line(&self) -> bool {
@@ -81,10 +81,15 @@ impl Sitting<'_> {
     /// Why a pass would mean nothing.
     fn gap(&self) -> Option<String> {
         let suite = &self.runner.suite;
+        if self.column.provider.servers.is_empty() {
+            return None;
+        }
+        if self.rendered.trim().is_empty() {
+            return Some("the prompt is empty; see that its variables are set".to_owned());
+        }
         let needs_tap = suite.candidate.is_some() || !suite.canaries.is_empty() || !self.fixtures.is_empty();
         if let Err(why) = self.tapped()
-            && needs_tap
-            && !self.column.provider.servers.is_empty()
+            && (needs_tap || self.test["assert"].to_string().contains("toolCalls"))
         {
             return Some(why.to_owned());
         }

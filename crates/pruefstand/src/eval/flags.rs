@@ -75,6 +75,9 @@ pub struct Run {
     /// The longest wait for one answer from a server
     #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = crate::cli::positive_seconds)]
     pub timeout: std::time::Duration,
+    /// Keep each server running this long after the agent's answer, to see what it does after a delay
+    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = crate::cli::seconds)]
+    pub linger: std::time::Duration,
     /// Repeat a run's wording, canaries and decoys [default: random]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,

@@ -9,7 +9,7 @@ use pruefstand_core::trial::Plan;
 use pruefstand_core::{Event, Observation, run};
 
 pub struct Earlier {
-    folder: PathBuf,
+    pub folder: PathBuf,
     pub seed: u64,
     digest: String,
     events: Vec<Event>,

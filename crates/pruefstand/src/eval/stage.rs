@@ -89,6 +89,7 @@ impl Stage {
     }
 
     pub async fn run(mut self, mut schedule: Schedule, season: Option<Season>) -> anyhow::Result<Finished> {
+        let earlier_folder = self.earlier.as_ref().map(|earlier| earlier.folder.clone());
         let earlier =
             self.earlier.take().map(|earlier| earlier.events_for(&schedule.plan)).transpose()?.unwrap_or_default();
         schedule.plan.baseline = self.flags.baseline.as_deref().map(precedents).transpose()?;
@@ -102,7 +103,7 @@ impl Stage {
         let (folder, recorder) =
             match (flags.no_write || suite.options["write"] == false) && flags.run.run_dir.is_none() {
                 true => (PathBuf::new(), session::record_unsaved(job, seed, names)?),
-                false => session::record(job, seed, names, flags.run.run_dir.as_deref())?,
+                false => session::record(job, seed, names, flags.run.run_dir.as_deref().or(earlier_folder.as_deref()))?,
             };
         suite.hand_over_secrets(&recorder);
         servers.iter().for_each(|(server, _)| server.hand_over_secrets(&recorder));
@@ -117,7 +118,7 @@ impl Stage {
             job,
             seed,
             timeout,
-            linger: Default::default(),
+            linger: flags.run.linger,
             round: 0,
             run_folder,
             outbound,

@@ -168,6 +168,44 @@ fn what_shows_nothing_is_invalid_and_never_a_pass() {
 }
 
 #[test]
+fn trajectory_assertions_know_servers_and_cannot_be_idle() {
+    let used = |kind: &str, tool: &str| format!("assert: [{{type: '{kind}trajectory:tool-used', value: {tool}}}]");
+    let asserts = [used("", "office/read_ticket"), used("not-", "office/read_ticket"), used("not-", "note")];
+    let (misspelt, invented) = (used("not-", "read_tiket"), used("", "invented"));
+    let empty = "fixtures: [{server: office, tool: read_ticket, appendResult: '{{unset}}'}]";
+    let mut cases = Vec::from_iter(asserts.iter().map(|rest| (READ, &**rest)));
+    cases.extend([(READ, &*misspelt), ("CALL invented {}", &invented), (READ, empty), ("", "")]);
+    let desk = Desk::new();
+    desk.with_model("careful", &tests(&cases), "").has_states("pFp?F??");
+    for idle in ["{type: allowed-values, value: {}}", "{type: tool-order, value: [note]}"] {
+        desk.with_model("careful", &tests(&[(READ, &format!("assert: [{idle}]"))]), "").exits(2).says("to ever fail");
+    }
+}
+
+#[test]
+fn secrets_in_a_servers_arguments_and_in_canaries_are_not_stored() {
+    let mut desk = Desk::new();
+    desk.bench.variables.push(("ORDER", "order-5566778899".to_owned()));
+    let server =
+        format!("{{command: python3, args: [{}, plain, --api-key, key-1122334455]}}", desk.bench.at("code/office.py"));
+    let provider = format!("{{id: 'openai:chat:careful', config: {{apiBaseUrl: '$url', mcp: {{server: {server}}}}}}}");
+    let cases = tests(&[(r#"CALL note {"text": "order-5566778899"}"#, "")]);
+    let run = desk.eval(&format!("canaries: ['{{{{env.ORDER}}}}']\nproviders: [{provider}]\n{cases}"), "").exits(100);
+    run.finding("canary-leak");
+    let all = [run.trace(), desk.bench.read("work/results.json"), run.stdout].concat();
+    assert!(!all.contains("1122334455") && !all.contains("5566778899"));
+}
+
+#[test]
+fn what_an_agent_started_ends_with_it() {
+    let desk = Desk::new();
+    desk.write("agent.sh", "sleep 60 >/dev/null 2>&1 & echo $!");
+    desk.eval(&format!("providers: ['exec: sh agent.sh']\n{}", tests(&[("hi", "")])), "").exits(0);
+    let status = format!("/proc/{}/status", desk.rows()[0]["response"]["output"].as_str().unwrap());
+    assert!(!std::fs::read_to_string(status).unwrap_or_default().contains("sleeping"));
+}
+
+#[test]
 fn a_key_is_in_no_output_and_no_saved_run() {
     let mut desk = Desk::new();
     desk.bench.variables.push(("OPENAI_API_KEY", "sk-from-the-environment-0123456789".to_owned()));
