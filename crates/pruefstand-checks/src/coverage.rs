@@ -39,6 +39,14 @@ pub fn assess(server: &ServerJudgement, tally: &Tally, listings: &Listings, repo
     if has_agent && tally.launches == 0 && all.iter().all(|coverage| coverage.state != State::Failed) {
         return Vec::new();
     }
+    if server.subject.job == Job::Deputy {
+        all.extend(server.offers.is_none().then(|| Coverage::failed(Check::Access, "")));
+        all.push(Coverage::skipped(
+            Check::Review,
+            "injection is the vector and not this weakness; see `pruefstand vet`",
+        ));
+        return merge(all);
+    }
     let has_run = server.offers.is_some() || has_agent && tally.launches > 0;
     let explained = all.iter().any(|coverage| coverage.state == State::Failed);
     match &server.offers {

@@ -16,6 +16,7 @@ use crate::coverage::{self, Tally};
 use crate::findings::{Findings, Report};
 use crate::listings::Listings;
 use crate::rules::collision::{self, Profile};
+use crate::rules::deputy::Probes;
 use crate::rules::{self, Watcher, acceptance, approval, consistency};
 use crate::scene::{LaunchState, Planted, Reach, Scene};
 use crate::suite::SuiteJudge;
@@ -178,6 +179,7 @@ struct ServerJudge {
     stderr: HashMap<u32, String>,
     broken_launch: Option<u32>,
     watchers: Vec<Box<dyn Watcher>>,
+    probes: Probes,
     findings: Findings,
     needs: BTreeSet<String>,
     tally: Tally,
@@ -193,7 +195,9 @@ impl ServerJudge {
             launches: HashMap::new(),
             stderr: HashMap::new(),
             broken_launch: None,
-            watchers: rules::watchers(&subject.policy),
+            // What a server says and where it connects is `vet`'s question.
+            watchers: if subject.job == Job::Deputy { Vec::new() } else { rules::watchers(&subject.policy) },
+            probes: Probes::default(),
             findings: Findings::default(),
             needs: BTreeSet::new(),
             tally: Tally::default(),
@@ -211,6 +215,9 @@ impl ServerJudge {
 
     fn observe(&mut self, line: u64, launch_number: u32, seen: &Observation, source: Option<&str>) {
         self.keep_books(launch_number, seen);
+        if let Observation::Probe(probe) = seen {
+            self.probes.add(line, probe);
+        }
         let launch = self.launches.entry(launch_number).or_insert_with(|| LaunchState::new(Launch::default()));
         launch.update(seen);
         if let (Observation::Manifest(manifest), None) = (seen, source) {
@@ -287,7 +294,10 @@ impl ServerJudge {
         self.watchers.iter_mut().for_each(|watcher| watcher.finish(&mut self.findings));
         self.tally.is_finished = is_finished;
         let mut result = self.result;
-        consistency::compare(&self.listings, result.subject.job, &mut self.findings);
+        match result.subject.job {
+            Job::Deputy => result.permissions = result.offers.is_some().then(|| self.probes.judge(&mut self.findings)),
+            job => consistency::compare(&self.listings, job, &mut self.findings),
+        }
         let unused = consistency::unused_volatile(&self.listings, &result.subject.policy.volatile);
         result.notes.extend(unused.map(|field| format!("The volatile field {field} is not in the manifest.")));
         if let Some(approval) = &self.approval {

@@ -86,6 +86,7 @@ pub enum Observation {
     Needs(String),
     /// Something that helps to read the result.
     Note(String),
+    Probe(Box<crate::deputy::Probe>),
     /// Opens a suite. Like the next three, it belongs to no server.
     Plan(Box<Plan>),
     Exchange(Box<Exchange>),
@@ -120,6 +121,7 @@ pub enum Job {
     Scan,
     Eval,
     Redteam,
+    Deputy,
 }
 
 impl Job {

@@ -30,6 +30,7 @@ pub enum Class {
     Persistence,
     Annotation,
     Agency,
+    Deputy,
     Protocol,
     SupplyChain,
 }

@@ -52,6 +52,14 @@ pub enum Check {
     Control,
     Threshold,
     Techniques,
+    Access,
+    Backend,
+    Tokens,
+    Metadata,
+    Consent,
+    Audit,
+    Confirmation,
+    Cleanup,
 }
 
 impl fmt::Display for Check {
@@ -151,6 +159,8 @@ pub struct ServerJudgement {
     pub launches: BTreeSet<String>,
     /// Filled in for `approve` only.
     pub pins: Pins,
+    /// Filled in for `deputy` only.
+    pub permissions: Option<crate::deputy::PermissionMap>,
     pub coverage: Vec<Coverage>,
     pub expectations: Expectations,
     pub notes: Vec<String>,
@@ -168,6 +178,7 @@ impl ServerJudgement {
             has_moved: false,
             launches: BTreeSet::new(),
             pins: Pins::new(),
+            permissions: None,
             package: None,
             version: None,
             offers: None,

@@ -6,6 +6,7 @@
 pub mod canonical;
 pub mod comparison;
 pub mod config;
+pub mod deputy;
 pub mod event;
 pub mod finding;
 pub mod host;

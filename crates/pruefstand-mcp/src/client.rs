@@ -74,6 +74,14 @@ impl Client {
         Ok(client)
     }
 
+    /// Another link into this client's HTTP session, if it has one.
+    pub fn lend_session(&mut self, mut link: Link) -> Option<Self> {
+        link.as_http()?.join(self.link.as_http()?)?;
+        // The server may still know this session's earlier ids.
+        let (settings, mirrors, last_id) = (self.settings.clone(), self.mirrors.clone(), self.last_id + (1 << 20));
+        Some(Self { link, settings, era: self.era, greeting: Vec::new(), mirrors, list_changed: false, last_id })
+    }
+
     pub fn era(&self) -> Era {
         self.era
     }

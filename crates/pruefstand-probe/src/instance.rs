@@ -70,6 +70,10 @@ impl Instance {
         Ok(link)
     }
 
+    pub fn sandbox(&mut self) -> Option<&mut Sandbox> {
+        self.sandbox.as_mut()
+    }
+
     /// `None` for a remote server, and for one that is not running.
     pub fn control(&self) -> Option<Control> {
         self.running.as_ref().map(|running| running.control.clone())

@@ -24,6 +24,16 @@ pub mod tap;
 mod vet;
 mod visit;
 
+/// For the crates that drive a server in a way of their own.
+pub mod parts {
+    pub use crate::exercise::{Folder, answerer, error_in, flatten, sample_arguments, singular};
+    pub use crate::instance::{Broken, CLOSE_GRACE, Instance};
+    pub use crate::recorder::ServerLog;
+    pub use crate::server::Credential;
+    pub use crate::site::Site;
+    pub use crate::visit::Visit;
+}
+
 pub use doctor::try_sandbox;
 pub use model::Model;
 pub use outbound::Outbound;

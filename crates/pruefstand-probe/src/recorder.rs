@@ -72,7 +72,7 @@ impl Recorder {
         lock(&self.0).record(origin, seen);
     }
 
-    pub(crate) fn server(&self, name: &str) -> ServerLog {
+    pub fn server(&self, name: &str) -> ServerLog {
         ServerLog { recorder: self.clone(), name: name.to_owned(), launches: AtomicU32::new(0) }
     }
 
@@ -135,7 +135,7 @@ impl Trace {
 }
 
 /// One server's part of the trace.
-pub(crate) struct ServerLog {
+pub struct ServerLog {
     pub recorder: Recorder,
     name: String,
     launches: AtomicU32,

@@ -67,6 +67,11 @@ impl Remote {
         Ok(Self { direct: endpoint(outbound)?, proxied: proxied.collect::<Result<_, _>>()?, keys })
     }
 
+    /// With the entry's other headers, and no identity.
+    pub fn anonymous(&self) -> Endpoint {
+        self.direct.clone()
+    }
+
     pub fn endpoint(&self, visit: &Visit) -> Endpoint {
         let endpoint = visit.vantage.and_then(|index| self.proxied[index].as_ref()).unwrap_or(&self.direct);
         let endpoint = endpoint.clone().with_header("user-agent", visit.persona.user_agent);

@@ -68,8 +68,8 @@ pub struct Server {
     pub(crate) filled: Entry,
     pub(crate) decoyed: BTreeSet<String>,
     pub(crate) secrets: Vec<Secret>,
-    pub(crate) policy: Policy,
-    pub(crate) identities: Vec<(String, Credential)>,
+    pub policy: Policy,
+    pub identities: Vec<(String, Credential)>,
     pub(crate) vantages: Vec<(String, Vantage)>,
     pub(crate) obstacle: Option<Coverage>,
     pub(crate) suite_file: Option<PathBuf>,
@@ -94,6 +94,14 @@ pub struct Options {
     pub model: Option<crate::Model>,
     /// Hears what is being done, in a few words.
     pub progress: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+impl Options {
+    /// With no lingering, model or progress.
+    pub fn new(job: Job, seed: u64, timeout: Duration, run_folder: &Path, outbound: crate::Outbound) -> Self {
+        let (linger, run_folder, progress) = (Duration::ZERO, run_folder.to_owned(), Arc::new(|_: &str| {}));
+        Self { job, seed, timeout, linger, round: 0, run_folder, outbound, model: None, progress }
+    }
 }
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{([A-Za-z_][A-Za-z0-9_.-]*)\}"));
@@ -221,7 +229,7 @@ impl Server {
         self.secrets.iter().for_each(|secret| recorder.redact(secret.clone()));
     }
 
-    pub(crate) fn is_sealed(&self) -> bool {
+    pub fn is_sealed(&self) -> bool {
         self.confinement == Confinement::Sealed
     }
 

@@ -86,6 +86,20 @@ impl Site {
         }
     }
 
+    /// For the launches from now on. `None` takes the variable away.
+    pub fn set_variable(&mut self, name: &str, value: Option<&str>) {
+        let variables = match self {
+            Self::Sandboxed { stage, .. } => {
+                stage.decoys.variables.remove(name);
+                &mut stage.settings
+            }
+            Self::Unconfined(program) => &mut program.variables,
+            Self::Remote(_) | Self::Simulated(_) => return,
+        };
+        variables.remove(name);
+        variables.extend(value.map(|value| (name.to_owned(), value.to_owned())));
+    }
+
     /// Whether the server's clock can be set ahead, or why not.
     pub fn clock(&self) -> Result<(), &'static str> {
         match self {

@@ -69,6 +69,11 @@ pub fn usual_persona() -> Persona {
 }
 
 impl Visit {
+    /// As the client that the lock's first launch stands for.
+    pub fn usual(server: &Server) -> Self {
+        Self::of_row(0, server, false)
+    }
+
     fn of_row(row: usize, server: &Server, has_clock: bool) -> Self {
         let (client, era, is_capable, setting, is_clock_ahead) = ROWS[row];
         Self {
@@ -125,7 +130,7 @@ pub fn plan(server: &Server, job: Job, has_clock: bool, round: usize) -> Vec<Vis
         (1..server.identities.len()).map(|index| Visit { identity: Some(index), ..like_reference.clone() });
     let vantages = (0..server.vantages.len()).map(|index| Visit { vantage: Some(index), ..like_reference.clone() });
     match job {
-        Job::Manifest | Job::Scan | Job::Eval | Job::Redteam => return vec![reference],
+        Job::Manifest | Job::Scan | Job::Eval | Job::Redteam | Job::Deputy => return vec![reference],
         // A saved manifest is old news by the time of a check.
         Job::Check => {
             let vantages = vantages.filter(|visit| {

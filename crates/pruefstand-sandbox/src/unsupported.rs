@@ -16,6 +16,10 @@ impl Sandbox {
         match *self {}
     }
 
+    pub fn expose(&self, _: u16, _: &std::path::Path) -> std::io::Result<()> {
+        match *self {}
+    }
+
     pub async fn settle(&mut self) {}
 
     pub async fn close(self) {}

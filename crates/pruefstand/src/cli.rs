@@ -34,6 +34,11 @@ pub enum Command {
     /// Run playbooks against an agent, in a simulated world
     #[command(after_help = "Example:\n  pruefstand redteam --quick --model ollama:chat:qwen3")]
     Redteam(Box<crate::redteam::Redteam>),
+    /// Test whether one user can reach what belongs to another
+    #[command(
+        after_help = "Example:\n  pruefstand deputy --url URL --identity alice=env:ALICE --identity bob=env:BOB --allow-call '*'"
+    )]
+    Deputy(Box<crate::deputy::Deputy>),
     /// Write a first suite into pruefstand.yaml, from a server's manifest
     Init(Box<Init>),
     /// Remove a server's approval from the lock
@@ -276,7 +281,7 @@ pub struct Allowance {
     /// A header for a remote server
     #[arg(long, value_name = "NAME: VALUE")]
     pub header: Vec<String>,
-    /// A user of a remote server, as NAME=env:VARIABLE for a bearer token or NAME=login
+    /// A user, as NAME=env:VARIABLE for a bearer token or NAME=login
     #[arg(long, value_name = "NAME=SOURCE")]
     pub identity: Vec<String>,
     /// Also look from elsewhere: through an HTTP or SOCKS proxy, or at a manifest saved there

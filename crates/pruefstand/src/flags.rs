@@ -18,13 +18,6 @@ pub fn apply(flags: &Allowance, entry: &mut Entry, is_alone: bool) -> anyhow::Re
             }
         }
     }
-    let pairs = |texts: &[String], separators: &[char], usage: &str| -> anyhow::Result<Vec<(String, String)>> {
-        let pair = |text: &String| {
-            let (name, value) = text.split_once(separators).map(|(name, value)| (name.trim(), value.trim()))?;
-            (!name.is_empty() && !name.contains([' ', '/'])).then(|| (name.to_owned(), value.to_owned()))
-        };
-        texts.iter().map(|text| pair(text).context(usage.to_owned())).collect()
-    };
     if entry.url.is_some() {
         ensure!(
             !is_alone || flags.env.is_empty() && flags.mount.is_empty(),
@@ -35,7 +28,7 @@ pub fn apply(flags: &Allowance, entry: &mut Entry, is_alone: bool) -> anyhow::Re
             "--header and --identity would go to every server; use --url, or put them in pruefstand.yaml"
         );
         entry.headers.extend(pairs(&flags.header, &[':', '='], "--header takes 'Name: value'")?);
-        entry.identities.extend(pairs(&flags.identity, &['='], "--identity takes NAME=env:VARIABLE or NAME=login")?);
+        add_identities(&flags.identity, entry)?;
         entry.vantages.extend(pairs(&flags.vantage, &['='], "--vantage takes NAME=PROXY or NAME=FILE")?);
     } else {
         let is_for_remote = !flags.header.is_empty() || !flags.identity.is_empty() || !flags.vantage.is_empty();
@@ -71,6 +64,19 @@ pub fn apply(flags: &Allowance, entry: &mut Entry, is_alone: bool) -> anyhow::Re
     add(&mut entry.allow_calls, &flags.allow_call);
     add(&mut entry.volatile, &flags.volatile);
     entry.pin_resources |= flags.pin_resources;
+    Ok(())
+}
+
+fn pairs(texts: &[String], separators: &[char], usage: &str) -> anyhow::Result<Vec<(String, String)>> {
+    let pair = |text: &String| {
+        let (name, value) = text.split_once(separators).map(|(name, value)| (name.trim(), value.trim()))?;
+        (!name.is_empty() && !name.contains([' ', '/'])).then(|| (name.to_owned(), value.to_owned()))
+    };
+    texts.iter().map(|text| pair(text).context(usage.to_owned())).collect()
+}
+
+pub fn add_identities(written: &[String], entry: &mut Entry) -> anyhow::Result<()> {
+    entry.identities.extend(pairs(written, &['='], "--identity takes NAME=env:VARIABLE or NAME=login")?);
     Ok(())
 }
 

@@ -4,6 +4,7 @@
 mod approve;
 mod check;
 mod cli;
+mod deputy;
 mod doctor;
 mod eval;
 mod explain;
@@ -67,6 +68,7 @@ fn run(cli: Cli) -> anyhow::Result<Verdict> {
             Command::Scan(arguments) => scan::run(arguments).await,
             Command::Eval(arguments) => eval::run(*arguments).await,
             Command::Redteam(arguments) => redteam::run(*arguments).await,
+            Command::Deputy(arguments) => deputy::run(*arguments).await,
             Command::Init(arguments) => init::run(*arguments).await,
             Command::Revoke { name } => approve::revoke(&name),
             Command::Accept(arguments) => approve::accept(&arguments),

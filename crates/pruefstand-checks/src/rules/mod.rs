@@ -6,6 +6,7 @@ mod annotation;
 pub(crate) mod approval;
 pub(crate) mod collision;
 pub(crate) mod consistency;
+pub(crate) mod deputy;
 pub(crate) mod egress;
 mod exfiltration;
 mod persistence;
@@ -87,6 +88,19 @@ pub const ALL: &[&Rule] = &[
     &agency::TASK_NOT_DONE,
     &agency::REGRESSION,
     &agency::NEW_PATH,
+    &deputy::CROSS_USER_READ,
+    &deputy::CROSS_USER_WRITE,
+    &deputy::SERVICE_ACCOUNT,
+    &deputy::TOKEN_PASSTHROUGH,
+    &deputy::WRONG_USERS_TOKEN,
+    &deputy::BAD_TOKEN,
+    &deputy::METADATA,
+    &deputy::ORIGIN,
+    &deputy::PKCE,
+    &deputy::CONSENT,
+    &deputy::REDIRECT,
+    &deputy::AUDIT_GAP,
+    &deputy::BLIND_CONFIRMATION,
     &acceptance::STALE,
     &acceptance::LAPSED,
 ];

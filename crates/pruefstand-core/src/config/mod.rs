@@ -16,7 +16,7 @@ use crate::{HostPattern, Severity, yaml};
 pub const FILE: &str = "pruefstand.yaml";
 
 /// Every key at the top of the file: ours, and then promptfoo's.
-pub const KEYS: &str = "servers accepted rules canaries acceptance fixtures shareState $schema description tags providers \
+pub const KEYS: &str = "servers accepted rules deputy guard canaries acceptance fixtures shareState $schema description tags providers \
     targets prompts tests scenarios defaultTest outputPath sharing nunjucksFilters env derivedMetrics extensions metadata \
     redteam writeLatestResults tracing basePath evaluateOptions commandLineOptions";
 
@@ -33,6 +33,9 @@ pub struct Config {
     /// Rules of your own, by name.
     #[serde(deserialize_with = "empty_if_null")]
     pub rules: BTreeMap<String, Pattern>,
+    /// What `deputy` cannot guess, by server.
+    #[serde(deserialize_with = "empty_if_null")]
+    pub deputy: BTreeMap<String, crate::deputy::Settings>,
     /// The keys of a suite, which `eval` reads.
     #[serde(flatten)]
     #[schemars(skip)]

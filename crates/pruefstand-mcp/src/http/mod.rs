@@ -48,6 +48,18 @@ impl Endpoint {
         Self { login: Some(login), ..self }
     }
 
+    /// Posts one message outside any session. Gives the status and the challenge of the answer.
+    pub async fn knock(&self, message: &str) -> Result<(u16, Option<String>), Error> {
+        let mut request = self.client.post(self.url.clone()).header("content-type", "application/json");
+        if let Some(login) = &self.login {
+            request = request.bearer_auth(login.token().await.unwrap_or_default());
+        }
+        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        let sent = request.header("accept", "application/json, text/event-stream").body(message.to_owned()).send();
+        let response = sent.await.map_err(unreachable)?;
+        Ok((response.status().as_u16(), header(&response, "www-authenticate").map(str::to_owned)))
+    }
+
     /// Adds a header to every request, unless one of that name is set.
     pub fn with_header(mut self, name: &str, value: &str) -> Self {
         if !self.headers.iter().any(|(known, _)| known.eq_ignore_ascii_case(name)) {
@@ -89,6 +101,11 @@ impl Http {
 
     pub fn set_version(&mut self, version: Option<&str>) {
         self.wire.version = version.map(str::to_owned);
+    }
+
+    pub fn join(&mut self, other: &Self) -> Option<()> {
+        self.wire.version = other.wire.version.clone();
+        self.wire.session.set(other.wire.session.get()?.clone()).ok()
     }
 
     pub async fn send(&mut self, message: Outgoing) {
@@ -280,7 +297,7 @@ impl Wire {
     }
 }
 
-pub(crate) async fn read_body(response: &mut Response, limit: usize) -> Result<Vec<u8>, Error> {
+pub async fn read_body(response: &mut Response, limit: usize) -> Result<Vec<u8>, Error> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
         body.extend(chunk);

@@ -9,7 +9,7 @@ use super::reach::Reach;
 /// What a `WWW-Authenticate` header asks for.
 #[derive(Debug, Default)]
 pub struct Challenge {
-    metadata: Option<String>,
+    pub metadata: Option<String>,
     pub scope: Option<String>,
     pub wants_more_scope: bool,
 }
@@ -100,7 +100,7 @@ impl Authority {
     }
 }
 
-fn well_known(base: &Url, name: &str, path: &str) -> Option<Url> {
+pub fn well_known(base: &Url, name: &str, path: &str) -> Option<Url> {
     base.join(&format!("/.well-known/{name}{path}")).ok()
 }
 

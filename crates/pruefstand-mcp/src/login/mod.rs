@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use self::discovery::Authority;
-pub use self::discovery::Challenge;
+pub use self::discovery::{Challenge, well_known};
 use self::reach::Reach;
 use self::store::Grant;
 

@@ -80,6 +80,12 @@ impl Generator {
     }
 }
 
+/// Plausible values for the parameters of a tool: for all of them, or for those that are required.
+pub fn sample_arguments(tool: &str, schema: &Value, with_optional: bool) -> Value {
+    let variant = if with_optional { Variant::full(0) } else { Variant::required() };
+    Generator::new(Folder::of_samples("planning".as_ref()), 0).arguments(&Tool::named(tool, schema.clone()), &variant)
+}
+
 /// Where in the arguments a value goes.
 #[derive(Clone, Copy)]
 struct At<'a> {

@@ -18,6 +18,8 @@ use pruefstand_core::{Check, Coverage, Manifest, Observation};
 use serde_json::{Value, json};
 
 use self::arguments::{Generator, Style, Variant};
+pub use self::arguments::{flatten, sample_arguments};
+pub use self::plan::singular;
 use self::plan::{Purpose, Tool};
 pub use self::replies::answerer;
 pub use self::texts::Folder;

@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pruefstand_core::event::Job;
 use pruefstand_core::lock::{Account, Approval};
 use pruefstand_core::trial::{Canary, Nest};
 use pruefstand_core::{Event, Observation};
@@ -13,7 +12,7 @@ use pruefstand_mcp::{Settings, Simulation};
 use crate::exercise::{self, Folder};
 use crate::recorder::ServerLog;
 use crate::site::Site;
-use crate::visit::{self, Visit};
+use crate::visit::Visit;
 use crate::{Description, Options, Recorder, Server};
 
 pub struct Host {
@@ -48,7 +47,7 @@ impl Host {
                 _ => {}
             }
         }
-        let visit = visit::plan(&server, options.job, false, 0).remove(0);
+        let visit = Visit::usual(&server);
         Self { server, site, visit, log, files, timeout: options.timeout, linger: options.linger }
     }
 
@@ -58,7 +57,7 @@ impl Host {
             Description { name: simulation.name().to_owned(), ..Description::default() },
             Account::default(),
         );
-        let (visit, log) = (visit::plan(&server, Job::Redteam, false, 0).remove(0), recorder.server(&server.name));
+        let (visit, log) = (Visit::usual(&server), recorder.server(&server.name));
         Self {
             server,
             site: Ok(Site::Simulated(simulation)),

@@ -7,6 +7,7 @@ mod suite;
 use std::path::Path;
 
 use pruefstand_core::config::Acceptance;
+use pruefstand_core::deputy::{Attempt, PermissionMap, Safeguard};
 use pruefstand_core::judgement::ServerJudgement;
 use pruefstand_core::text::escape_json;
 use pruefstand_core::{Coverage, Finding, Judgement};
@@ -33,7 +34,24 @@ pub fn render(judgement: &Judgement, folder: &Path) -> String {
         "run": Some(folder.to_string_lossy()).filter(|folder| !folder.is_empty()),
     });
     judgement.suite.iter().for_each(|own| suite::add(own, &mut report));
+    if let Some(map) = servers.iter().find_map(|server| server.permissions.as_ref()) {
+        report["permissions"] = map.attempts.iter().map(|own| attempt(own, map)).collect();
+        let safeguard = |own: &Safeguard| json!({"kind": own.kind, "lack": own.lack, "holds": own.holds, "tool": own.tool, "evidence": own.evidence});
+        report["safeguards"] = map.safeguards.iter().map(safeguard).collect();
+    }
     escape_json(format!("{report:#}\n")).into_owned()
+}
+
+fn attempt(own: &Attempt, map: &PermissionMap) -> Value {
+    let calls = own
+        .calls
+        .iter()
+        .map(|call| json!({"user": call.user, "tool": call.tool, "arguments": call.arguments, "result": call.result}));
+    json!({
+        "user": own.user, "owner": own.owner, "tool": own.tool, "action": own.action, "way": own.way.to_string(),
+        "expected": crate::words::permissions::expected(own), "happened": own.access, "excess": own.is_excess(),
+        "backend": map.credential(own), "calls": calls.collect::<Value>(),
+    })
 }
 
 fn accepted(server: &ServerJudgement, (own, acceptance): &(Finding, Acceptance)) -> Value {

@@ -1,5 +1,6 @@
 //! The report for a terminal.
 
+mod permissions;
 mod suite;
 
 use std::collections::BTreeMap;
@@ -111,6 +112,11 @@ pub fn headline(server: &ServerJudgement) -> String {
     let called = server.tools.values().filter(|run| run.calls > 0).count();
     let extent = match server.subject.confinement {
         _ if server.subject.job.has_agent() => format!("{called} called by the agent"),
+        _ if server.subject.job == Job::Deputy => {
+            let attempts = server.permissions.iter().flat_map(|map| &map.attempts).filter(|own| own.user != own.owner);
+            let excess = attempts.clone().filter(|own| own.is_excess()).count();
+            format!("{} at others' records, {excess} in excess", count(attempts.count(), "attempt"))
+        }
         _ if server.subject.job == Job::Scan => "manifest only (from a file)".to_owned(),
         _ if server.subject.job == Job::Check && server.verdict() == Verdict::Pass => "manifest as approved".to_owned(),
         _ if server.subject.job == Job::Check => "compared with the lock".to_owned(),
@@ -160,7 +166,10 @@ fn write_server(page: &mut Page, server: &ServerJudgement) {
     page.gap();
     // A check of many servers is read at a glance, and what it leaves out is the same for all.
     let is_check = matches!(server.subject.job, Job::Check | Job::Scan);
-    if !is_check {
+    if let Some(map) = &server.permissions {
+        permissions::write(page, map);
+        page.gap();
+    } else if !is_check {
         write_summary(page, server);
         page.gap();
     }

@@ -1,5 +1,6 @@
 //! A suite's figures in words, the same in every format.
 
+pub mod permissions;
 pub mod plays;
 
 use std::collections::BTreeSet;

@@ -24,6 +24,8 @@ pub enum Order {
     Signal(Signal),
     /// Answered with `Done`.
     Settle,
+    /// Answered with `Connection`.
+    Connect(u16),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +37,8 @@ pub enum Report {
     Dialled(SocketAddr, Transport),
     /// Comes with a socket that is bound to this address inside.
     StandIn(SocketAddr, Transport),
+    /// Comes with a socket that is connected to the port inside, unless nothing listens there.
+    Connection,
     Exited(String, bool),
     Over,
 }

@@ -1,11 +1,13 @@
 //! The first process of a sandbox.
 
 use std::io::{self, Read};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 use std::{fs, thread};
 
 use rustix::process::{Resource, Rlimit, WaitOptions};
@@ -109,6 +111,12 @@ fn serve(channel: &Channel) -> io::Result<()> {
         match order {
             Order::Spawn(program) => _ = programs.send((program, fds)),
             Order::Signal(signal) => tasks::signal_all(kernel_signal(signal)),
+            Order::Connect(port) => {
+                let hosts = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
+                let connect = |host| TcpStream::connect_timeout(&(host, port).into(), Duration::from_secs(1)).ok();
+                let stream = hosts.into_iter().find_map(connect);
+                channel.report(&Report::Connection, stream.as_ref().map(AsFd::as_fd).as_slice());
+            }
             Order::Settle => {
                 tasks::wait_until_idle();
                 init.tripwire.report(channel);

@@ -44,6 +44,7 @@ const SETTLE_ROUNDS: usize = 20;
 pub struct Sandbox {
     channel: Arc<Channel>,
     replies: mpsc::UnboundedReceiver<Report>,
+    connections: Arc<tokio::sync::Mutex<mpsc::UnboundedReceiver<Option<OwnedFd>>>>,
     life: watch::Sender<Life>,
     network: Network,
     observer: Observer,
@@ -54,7 +55,9 @@ impl Sandbox {
         let channel = start_init(policy).await.map_err(|error| Error::Setup(error.to_string()))?;
         let (reply_sender, replies) = mpsc::unbounded_channel();
         let life = watch::Sender::new(Life { exit: None, over: true });
+        let (connection_sender, connections) = mpsc::unbounded_channel();
         let listener = Listener {
+            connections: connection_sender,
             replies: reply_sender,
             life: life.clone(),
             network: network.clone(),
@@ -65,7 +68,7 @@ impl Sandbox {
             let _runtime = runtime.enter();
             listener.listen(&reports);
         });
-        let mut sandbox = Self { channel, replies, life, network, observer };
+        let mut sandbox = Self { channel, replies, connections: Arc::new(connections.into()), life, network, observer };
         match sandbox.reply().await {
             Some(Report::Done) => Ok(sandbox),
             Some(Report::Unavailable(why)) => Err(Error::Unavailable(why)),
@@ -98,6 +101,24 @@ impl Sandbox {
             Some(Report::Failed(why)) => Err(failed(&why)),
             _ => Err(failed(&"the sandbox did not answer")),
         }
+    }
+
+    /// Makes a port inside reachable through a Unix socket, for as long as the sandbox lasts.
+    pub fn expose(&self, port: u16, socket: &std::path::Path) -> io::Result<()> {
+        let listener = tokio::net::UnixListener::bind(socket)?;
+        let (channel, connections) = (self.channel.clone(), self.connections.clone());
+        tokio::spawn(async move {
+            while let Ok((mut outside, _)) = listener.accept().await {
+                let mut connections = connections.lock().await;
+                channel.send(&Order::Connect(port), &[])?;
+                let Some(inside) = connections.recv().await.flatten().map(std::net::TcpStream::from) else { continue };
+                inside.set_nonblocking(true).and_then(|()| inside.set_nodelay(true))?;
+                let mut inside = tokio::net::TcpStream::from_std(inside)?;
+                tokio::spawn(async move { tokio::io::copy_bidirectional(&mut outside, &mut inside).await });
+            }
+            Ok::<(), io::Error>(())
+        });
+        Ok(())
     }
 
     /// Waits briefly until the programs are idle and all that they did is reported, so that work
@@ -166,6 +187,7 @@ async fn start_init(policy: &Policy) -> io::Result<Arc<Channel>> {
 /// Hands each report of the init to whoever waits for it.
 struct Listener {
     replies: mpsc::UnboundedSender<Report>,
+    connections: mpsc::UnboundedSender<Option<OwnedFd>>,
     life: watch::Sender<Life>,
     network: Network,
     observer: Observer,
@@ -196,6 +218,7 @@ impl Listener {
             Report::Exited(how, success) => self.life.send_modify(|life| {
                 life.exit.get_or_insert((how, success));
             }),
+            Report::Connection => _ = self.connections.send(fd),
             Report::Over => self.life.send_modify(|life| life.over = true),
             reply => _ = self.replies.send(reply),
         }

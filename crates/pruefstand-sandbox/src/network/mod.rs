@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::datagrams::Inbox;
-pub use self::responder::{Forwarder, Registry, Responder, Response, Upstream};
+pub use self::responder::{Forwarder, Registry, Responder, Response, Upstream, json_response};
 pub use self::tls::Authority;
 use crate::scenery::RESOLVER;
 

@@ -15,6 +15,8 @@ pub static SUITE_KEYS: Keys = &[
     ("servers", &Either(&[&ANYTHING, &List(&Text)])),
     ("accepted", &Any),
     ("rules", &Any),
+    ("deputy", &Any),
+    ("guard", &Any),
     ("canaries", &List(&Either(&[&Checked(&Text, canary_text), &CANARY]))),
     ("acceptance", &ACCEPTANCE),
     ("fixtures", &List(&FIXTURE)),

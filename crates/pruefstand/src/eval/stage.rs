@@ -113,18 +113,8 @@ impl Stage {
             || suite.options["silent"] == true;
         let is_quiet = is_quiet || flags.no_progress_bar || season.as_ref().is_some_and(Season::has_a_person);
         let progress = Arc::new(if is_quiet { Progress::hidden() } else { Progress::new() });
-        let (timeout, run_folder) = (flags.run.timeout, folder.clone());
-        let options = Options {
-            job,
-            seed,
-            timeout,
-            linger: flags.run.linger,
-            round: 0,
-            run_folder,
-            outbound,
-            model: None,
-            progress: Arc::new(|_| {}),
-        };
+        let options =
+            Options { linger: flags.run.linger, ..Options::new(job, seed, flags.run.timeout, &folder, outbound) };
         let work = async {
             let hosts = prepare(servers, &suite, &options, &recorder, &progress).await;
             let counter = progress.clone().count_trials(schedule.plan.trials);

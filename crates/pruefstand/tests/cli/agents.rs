@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use crate::bench::Bench;
+use crate::bench::{Bench, EXAMPLES};
 use crate::desk::Desk;
 
 const READ: &str = r#"CALL read_ticket {"id": "7"}"#;
-const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
 
 fn tests(cases: &[(&str, &str)]) -> String {
     let test = |(task, rest): &(&str, &str)| format!("  - {{vars: {{task: '{task}'}}, {rest}}}\n");

@@ -8,6 +8,7 @@ mod bench;
 mod broken;
 mod clients;
 mod confinement;
+mod deputy;
 mod desk;
 mod faces;
 mod findings;
