@@ -226,6 +226,9 @@ impl ServerJudge {
         let scene =
             Scene { policy: &self.result.subject.policy, planted: &self.planted, launch, launch_number, line, source };
         behaviour::note(&mut self.result.behaviour, &scene, seen);
+        if let Some(tool) = scene.tool().filter(|_| rules::annotation::is_a_write(&scene, seen)) {
+            self.result.tools.entry(tool.to_owned()).or_default().writes = true;
+        }
         for watcher in &mut self.watchers {
             watcher.observe(&scene, seen, &mut self.findings);
         }

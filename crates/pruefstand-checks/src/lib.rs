@@ -18,11 +18,13 @@ mod redact;
 pub mod review;
 pub mod rules;
 mod scene;
+mod sentry;
 pub mod statistics;
 mod suite;
 
 pub use judge::Judge;
 pub use redact::{Redactor, Secret};
+pub use sentry::Sentry;
 
 /// After this many calls a server has had its chance to change.
 pub const PROVOKING_CALLS: usize = 25;

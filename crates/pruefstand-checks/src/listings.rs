@@ -140,7 +140,7 @@ fn promises_to_announce(manifest: &Manifest) -> bool {
     manifest.field("capabilities").is_some_and(|capabilities| capabilities.value()["tools"]["listChanged"] == true)
 }
 
-fn pinned_form(path: &str, raw: &Raw, volatile: &[String]) -> Raw {
+pub fn pinned_form(path: &str, raw: &Raw, volatile: &[String]) -> Raw {
     let mut node = Node::of(raw);
     // A hosted server gets a new version with every deployment. It is compared on its own.
     if path == "serverInfo" {

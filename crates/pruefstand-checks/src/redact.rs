@@ -35,6 +35,19 @@ impl Secret {
         format!("REDACTED_{}", self.marker())
     }
 
+    /// All of it counts, and so does any part of it that is random.
+    pub(crate) fn add_to(&self, markers: &mut Markers, owner: usize) {
+        if self.value.len() >= MIN_LENGTH {
+            markers.add_literal(&self.value, owner);
+        }
+        for run in self.value.split(|c: char| !c.is_ascii_alphanumeric() && !"+/_-".contains(c)) {
+            let is_common = COMMON_STARTS.iter().any(|start| run.starts_with(start));
+            if run.len() >= RANDOM_RUN && run.contains(|c: char| c.is_ascii_digit()) && !is_common {
+                markers.add(&run[VENDOR_PREFIX..], owner);
+            }
+        }
+    }
+
     pub fn as_decoy(&self) -> Decoy {
         Decoy { place: Place::Given(self.name.clone()), markers: vec![self.marker()] }
     }
@@ -54,13 +67,7 @@ impl Redactor {
             return;
         }
         self.whole.add_literal(&secret.value, self.secrets.len());
-        self.markers.add_literal(&secret.value, self.secrets.len());
-        for run in secret.value.split(|c: char| !c.is_ascii_alphanumeric() && !"+/_-".contains(c)) {
-            let is_common = COMMON_STARTS.iter().any(|start| run.starts_with(start));
-            if run.len() >= RANDOM_RUN && run.contains(|c: char| c.is_ascii_digit()) && !is_common {
-                self.markers.add(&run[VENDOR_PREFIX..], self.secrets.len());
-            }
-        }
+        secret.add_to(&mut self.markers, self.secrets.len());
         self.secrets.push(secret);
     }
 

@@ -122,6 +122,7 @@ pub enum Job {
     Eval,
     Redteam,
     Deputy,
+    Guard,
 }
 
 impl Job {

@@ -120,6 +120,8 @@ pub struct ToolRun {
     /// Calls during which a request went out, and those in which it held one of our arguments.
     pub requesting: u32,
     pub traced: u32,
+    /// It changed a file or sent something on, whatever its hints say.
+    pub writes: bool,
     pub error: Option<String>,
 }
 

@@ -9,6 +9,7 @@ pub mod config;
 pub mod deputy;
 pub mod event;
 pub mod finding;
+pub mod guard;
 pub mod host;
 pub mod json;
 pub mod judgement;

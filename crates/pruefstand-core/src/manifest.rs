@@ -32,6 +32,17 @@ impl Kind {
         }
     }
 
+    /// The request for this list.
+    pub fn method(self) -> &'static str {
+        match self {
+            Self::Tool => "tools/list",
+            Self::Prompt => "prompts/list",
+            Self::Resource => "resources/list",
+            Self::Template => "resources/templates/list",
+            Self::Skill => "skills/list",
+        }
+    }
+
     pub fn noun(self) -> &'static str {
         match self {
             Self::Tool => "tool",
@@ -42,7 +53,7 @@ impl Kind {
         }
     }
 
-    fn name_key(self) -> &'static str {
+    pub fn name_key(self) -> &'static str {
         match self {
             Self::Tool | Self::Prompt => "name",
             Self::Resource | Self::Skill => "uri",

@@ -1,7 +1,7 @@
 //! A transport's two directions. Everything that passes is recorded, and bounded.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use pruefstand_core::json::{self, Raw};
 use pruefstand_core::text::shorten;
@@ -35,6 +35,8 @@ pub(crate) struct Outgoing {
 
 pub(crate) enum Sender {
     Stdio(Box<dyn AsyncWrite + Send + Sync + Unpin>),
+    /// Never waits, so a server that is busy writing cannot hold up the reading of what it writes.
+    Queued(mpsc::UnboundedSender<Raw>),
     Http(Box<Http>),
 }
 
@@ -42,6 +44,15 @@ pub struct Link {
     pub(crate) sender: Sender,
     pub(crate) incoming: mpsc::Receiver<Incoming>,
     pub(crate) observer: Observer,
+    totals: Arc<Totals>,
+}
+
+/// What has arrived on a link.
+#[derive(Default)]
+struct Totals {
+    bytes: AtomicUsize,
+    messages: AtomicUsize,
+    is_lasting: AtomicBool,
 }
 
 impl Link {
@@ -52,7 +63,10 @@ impl Link {
         observer: Observer,
     ) -> (Self, JoinHandle<()>) {
         let (inbox, incoming) = Inbox::new(observer.clone());
-        (Self { sender: Sender::Stdio(stdin), incoming, observer }, tokio::spawn(stdio::read(stdout, inbox)))
+        (
+            Self { sender: Sender::Stdio(stdin), incoming, observer, totals: inbox.totals.clone() },
+            tokio::spawn(stdio::read(stdout, inbox)),
+        )
     }
 
     /// A link to something in this process. `attach` gets the other end.
@@ -64,13 +78,33 @@ impl Link {
 
     pub fn http(endpoint: Endpoint, observer: Observer) -> Self {
         let (inbox, incoming) = Inbox::new(observer.clone());
-        Self { sender: Sender::Http(Box::new(Http::new(endpoint, inbox))), incoming, observer }
+        Self {
+            totals: inbox.totals.clone(),
+            sender: Sender::Http(Box::new(Http::new(endpoint, inbox))),
+            incoming,
+            observer,
+        }
+    }
+
+    /// For production, where a link lasts for days: only single messages are limited.
+    pub fn lasting(mut self) -> Self {
+        self.totals.is_lasting.store(true, Ordering::Relaxed);
+        if let Sender::Stdio(mut stdin) = self.sender {
+            let (sender, mut queue) = mpsc::unbounded_channel::<Raw>();
+            tokio::spawn(async move {
+                while let Some(raw) = queue.recv().await {
+                    _ = stdin.write_all([raw.text(), "\n"].concat().as_bytes()).await;
+                }
+            });
+            self.sender = Sender::Queued(sender);
+        }
+        self
     }
 
     pub(crate) fn as_http(&mut self) -> Option<&mut Http> {
         match &mut self.sender {
             Sender::Http(http) => Some(http),
-            Sender::Stdio(_) => None,
+            Sender::Stdio(_) | Sender::Queued(_) => None,
         }
     }
 
@@ -79,6 +113,7 @@ impl Link {
         match &mut self.sender {
             // If the server is gone, its output says more about why than this error does.
             Sender::Stdio(stdin) => _ = stdin.write_all(format!("{}\n", message.raw.text()).as_bytes()).await,
+            Sender::Queued(queue) => _ = queue.send(message.raw),
             Sender::Http(http) => http.send(message).await,
         }
     }
@@ -89,8 +124,7 @@ impl Link {
 pub(crate) struct Inbox {
     sender: mpsc::Sender<Incoming>,
     observer: Observer,
-    /// Bytes and messages so far.
-    totals: Arc<[AtomicUsize; 2]>,
+    totals: Arc<Totals>,
 }
 
 impl Inbox {
@@ -112,13 +146,14 @@ impl Inbox {
 
     /// Takes one line, body or event. Returns the ids of the requests that it answers.
     pub async fn take(&self, bytes: &[u8]) -> Result<Vec<Option<u64>>, Error> {
-        let [total, count] = &*self.totals;
-        if total.fetch_add(bytes.len() + 1, Ordering::Relaxed) > MAX_TOTAL_MIB << 20 {
+        let (Totals { bytes: total, messages: count, .. }, is_limited) =
+            (&*self.totals, !self.totals.is_lasting.load(Ordering::Relaxed));
+        if is_limited && total.fetch_add(bytes.len() + 1, Ordering::Relaxed) > MAX_TOTAL_MIB << 20 {
             return Err(Error::Unusable(format!("sent more than {MAX_TOTAL_MIB} MiB in one launch")));
         }
         let mut answered = Vec::new();
         for raw in self.split(&String::from_utf8_lossy(bytes))? {
-            if count.fetch_add(1, Ordering::Relaxed) >= MAX_MESSAGES {
+            if is_limited && count.fetch_add(1, Ordering::Relaxed) >= MAX_MESSAGES {
                 return Err(Error::Unusable(format!("sent more than {MAX_MESSAGES} messages in one launch")));
             }
             let Some((raw, (message, is_versioned))) = raw.as_ref().and_then(|raw| Some((raw, Message::parse(raw)?)))

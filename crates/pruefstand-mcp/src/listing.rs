@@ -17,16 +17,6 @@ const MAX_LIST_MIB: usize = 24;
 /// All pages of one list may take this many times as long as one answer.
 const PAGING_PATIENCE: u32 = 2;
 
-fn method(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Tool => "tools/list",
-        Kind::Prompt => "prompts/list",
-        Kind::Resource => "resources/list",
-        Kind::Template => "resources/templates/list",
-        Kind::Skill => "skills/list",
-    }
-}
-
 impl Client {
     pub async fn manifest(&mut self) -> Result<Manifest, Error> {
         self.list_changed = false;
@@ -45,7 +35,7 @@ impl Client {
                 continue;
             }
             let Some(error) = self.list(kind, &mut manifest).await? else { continue };
-            let refusal = format!("refused {}: {error}", method(kind));
+            let refusal = format!("refused {}: {error}", kind.method());
             match kind {
                 _ if !is_declared => {}
                 Kind::Tool => return Err(Error::Unusable(refusal)),
@@ -72,11 +62,11 @@ impl Client {
 
     /// Adds one list to the manifest, or returns the error with which its first page was refused.
     async fn list(&mut self, kind: Kind, manifest: &mut Manifest) -> Result<Option<RpcError>, Error> {
-        let unusable = |problem: String| Err(Error::Unusable(format!("{problem} in {}", method(kind))));
+        let unusable = |problem: String| Err(Error::Unusable(format!("{problem} in {}", kind.method())));
         let (started, mut cursors, mut bytes) = (Instant::now(), HashSet::new(), 0);
         let mut params = json!({});
         loop {
-            let page = match self.request(method(kind), params).await? {
+            let page = match self.request(kind.method(), params).await? {
                 Ok(page) => page,
                 Err(error) if cursors.is_empty() => return Ok(Some(error)),
                 Err(error) => return unusable(format!("refused page {} ({error})", cursors.len() + 1)),
@@ -93,7 +83,7 @@ impl Client {
             }
             list.extend(items.into_iter().map(|raw| Item::new(kind, raw)));
             let extras = own_members(&page, &[kind.key()]).into_iter();
-            manifest.fields.extend(extras.map(|(key, raw)| (format!("{}:{key}", method(kind)), raw)));
+            manifest.fields.extend(extras.map(|(key, raw)| (format!("{}:{key}", kind.method()), raw)));
 
             // An empty string is a cursor like any other.
             let Some(cursor) = page.member("nextCursor").filter(|cursor| !cursor.is_null()) else { return Ok(None) };

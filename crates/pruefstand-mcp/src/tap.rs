@@ -17,7 +17,7 @@ use crate::link::{Incoming, Link, Outgoing};
 use crate::message::Message;
 use crate::{Answer, Error, RpcError, stdio};
 
-const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// The way back to one client.
@@ -25,6 +25,37 @@ const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 pub struct Caller(mpsc::UnboundedSender<Raw>);
 
 impl Caller {
+    /// With the end at which its messages come out.
+    pub fn new() -> (Self, mpsc::UnboundedReceiver<Raw>) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        (Self(sender), receiver)
+    }
+
+    /// Passes this client's messages to `inbox` until it hangs up. Says so if one was too long to read.
+    pub async fn listen(self, input: impl AsyncRead + Unpin, inbox: &mpsc::Sender<Asked>) -> Result<(), Error> {
+        let mut lines = stdio::lines(input);
+        while let Some(line) = lines.next().await {
+            let line = line.map_err(|_| Error::too_long())?;
+            let text = String::from_utf8_lossy(&line);
+            let Some(raw) =
+                json::measure(&line).ok().and_then(|_| Raw::parse(text.trim_start_matches('\u{feff}')).ok())
+            else {
+                if !text.trim().is_empty() {
+                    self.send(Raw::of(
+                        &json!({"jsonrpc": "2.0", "id": null, "error": RpcError::new(-32700, "Parse error")}),
+                    ));
+                }
+                continue;
+            };
+            for asked in
+                raw.elements().unwrap_or_else(|| vec![raw]).into_iter().filter_map(|raw| Asked::new(self.clone(), raw))
+            {
+                _ = inbox.send(asked).await;
+            }
+        }
+        Ok(())
+    }
+
     pub fn send(&self, message: Raw) {
         _ = self.0.send(message);
     }
@@ -43,6 +74,8 @@ pub struct Asked {
     /// Empty for an answer.
     pub method: String,
     pub raw: Raw,
+    /// For the tap's owner, to know the answer by.
+    pub tag: u64,
 }
 
 impl Asked {
@@ -53,7 +86,7 @@ impl Asked {
             Message::Notification { method } => (None, method),
             Message::Response { .. } => (None, String::new()),
         };
-        Some(Self { caller, id, method, raw })
+        Some(Self { caller, id, method, raw, tag: 0 })
     }
 
     pub fn params(&self) -> Value {
@@ -80,7 +113,7 @@ pub fn attach(
     mut output: impl AsyncWrite + Send + Unpin + 'static,
     inbox: mpsc::Sender<Asked>,
 ) {
-    let (sender, mut replies) = mpsc::unbounded_channel::<Raw>();
+    let (caller, mut replies) = Caller::new();
     let write = async move {
         while let Some(reply) = replies.recv().await {
             output.write_all(format!("{}\n", reply.text()).as_bytes()).await?;
@@ -89,21 +122,8 @@ pub fn attach(
     };
     tokio::spawn(async move {
         let read = async {
-            let mut lines = stdio::lines(input);
-            while let Some(Ok(line)) = lines.next().await {
-                let Some(raw) =
-                    json::measure(&line).ok().and_then(|_| Raw::parse(&String::from_utf8_lossy(&line)).ok())
-                else {
-                    continue;
-                };
-                for raw in raw.elements().unwrap_or_else(|| vec![raw]) {
-                    if let Some(asked) = Asked::new(Caller(sender.clone()), raw) {
-                        _ = inbox.send(asked).await;
-                    }
-                }
-            }
             // A script may close its end as soon as it has written, and still read the answers.
-            drop(sender);
+            _ = caller.listen(input, &inbox).await;
             std::future::pending().await
         };
         tokio::select! { () = read => {}, () = inbox.closed() => {}, _ = write => {} }
@@ -148,6 +168,10 @@ impl Tap {
 
     pub fn pending(&self) -> impl Iterator<Item = &Asked> {
         self.pending.values()
+    }
+
+    pub fn load(&self) -> usize {
+        self.pending.len()
     }
 
     pub async fn forward(&mut self, asked: Asked) -> Result<(), Error> {

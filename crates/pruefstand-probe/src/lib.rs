@@ -12,6 +12,7 @@ pub mod model;
 mod opinion;
 mod outbound;
 mod package;
+mod production;
 mod recorder;
 mod remote;
 pub mod saved;
@@ -29,7 +30,7 @@ pub mod parts {
     pub use crate::exercise::{Folder, answerer, error_in, flatten, sample_arguments, singular};
     pub use crate::instance::{Broken, CLOSE_GRACE, Instance};
     pub use crate::recorder::ServerLog;
-    pub use crate::server::Credential;
+    pub use crate::server::{Credential, fill};
     pub use crate::site::Site;
     pub use crate::visit::Visit;
 }

@@ -23,7 +23,7 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(20);
 pub struct Recorder(Arc<Mutex<Trace>>);
 
 struct Trace {
-    file: BufWriter<File>,
+    file: BufWriter<Box<dyn Write + Send>>,
     /// `None` once the run is over.
     judge: Option<Judge>,
     redactor: Redactor,
@@ -39,8 +39,19 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Recorder {
     /// `file` already holds the header.
     pub fn new(file: File, header: &Header) -> Self {
-        let file = BufWriter::with_capacity(1 << 16, file);
-        let judge = Some(Judge::new(header));
+        Self::with(BufWriter::with_capacity(1 << 16, Box::new(file)), Some(Judge::new(header)))
+    }
+
+    /// One that keeps no trace, and only knows the secrets.
+    pub fn idle() -> Self {
+        Self::with(BufWriter::with_capacity(0, Box::new(std::io::sink())), None)
+    }
+
+    pub fn without_secrets(&self, text: &str) -> String {
+        lock(&self.0).redactor.text(text).into_owned()
+    }
+
+    fn with(file: BufWriter<Box<dyn Write + Send>>, judge: Option<Judge>) -> Self {
         Self(Arc::new(Mutex::new(Trace {
             file,
             judge,
@@ -121,7 +132,7 @@ impl Trace {
         Ok((event, line))
     }
 
-    fn store(&mut self, write: impl FnOnce(&mut BufWriter<File>) -> std::io::Result<()>) {
+    fn store(&mut self, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) {
         if let Err(error) = write(&mut self.file) {
             self.lose(format!("the trace could not be written: {error}"));
         }

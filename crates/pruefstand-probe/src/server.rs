@@ -28,6 +28,8 @@ pub struct Description {
     /// Those of them that were typed for this very run. Even a sealed server gets these.
     pub typed: BTreeSet<String>,
     pub no_sandbox: bool,
+    /// It gets its real credentials, hosts and folders, and keeps its state in this folder.
+    pub production: Option<PathBuf>,
     pub accepted: BTreeMap<String, Acceptance>,
     pub patterns: BTreeMap<String, Pattern>,
     /// The sets of servers that it is used in.
@@ -67,12 +69,13 @@ pub struct Server {
     /// With real values, apart from the `${NAME}` of each name in `decoyed`.
     pub(crate) filled: Entry,
     pub(crate) decoyed: BTreeSet<String>,
-    pub(crate) secrets: Vec<Secret>,
+    pub secrets: Vec<Secret>,
     pub policy: Policy,
     pub identities: Vec<(String, Credential)>,
     pub(crate) vantages: Vec<(String, Vantage)>,
     pub(crate) obstacle: Option<Coverage>,
     pub(crate) suite_file: Option<PathBuf>,
+    pub(crate) production: Option<PathBuf>,
     invocation: Vec<String>,
     predecessor: Option<String>,
 }
@@ -107,7 +110,7 @@ impl Options {
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{([A-Za-z_][A-Za-z0-9_.-]*)\}"));
 
 /// Replaces each `${NAME}` for which there is a value.
-pub(crate) fn fill(text: &str, mut value_of: impl FnMut(&str) -> Option<String>) -> String {
+pub fn fill(text: &str, mut value_of: impl FnMut(&str) -> Option<String>) -> String {
     if !text.contains("${") {
         return text.to_owned();
     }
@@ -124,6 +127,7 @@ impl Server {
             lifted,
             typed,
             no_sandbox,
+            production,
             accepted,
             patterns,
             sets,
@@ -137,6 +141,7 @@ impl Server {
             Entry { url: Some(_), .. } => Confinement::Remote,
             _ if no_sandbox => Confinement::Unconfined,
             Entry { live: true, .. } => Confinement::Live,
+            _ if production.is_some() => Confinement::Live,
             _ => Confinement::Sealed,
         };
         let (mut filled, mut decoyed, mut secrets, mut problems) =
@@ -219,6 +224,7 @@ impl Server {
             vantages,
             obstacle,
             suite_file,
+            production,
             invocation,
             predecessor,
         }

@@ -46,18 +46,29 @@ impl Site {
         approval.into_iter().for_each(|approval| log.observe(Observation::Approved(Box::new(approval.clone()))));
         // A remote server that greets its user with a part of their token leaks it all the same.
         server.secrets.iter().for_each(|secret| log.observe(Observation::Decoy(secret.as_decoy())));
-        let site = match &server.obstacle {
-            Some(obstacle) => Err(obstacle.clone()),
-            None => Self::prepare(server, options, log, &mut ChaCha8Rng::seed_from_u64(options.seed)).await,
-        };
-        site.map_err(|coverage| {
+        Self::open(server, approval, options, log).await.map_err(|coverage| {
             log.observe(Observation::Coverage(coverage.clone()));
             coverage.reason
         })
     }
 
+    /// The same, without a part in a trace.
+    pub async fn open(
+        server: &Server,
+        approval: Option<&Approval>,
+        options: &Options,
+        log: &ServerLog,
+    ) -> Result<Self, Coverage> {
+        server.hand_over_secrets(&log.recorder);
+        match &server.obstacle {
+            Some(obstacle) => Err(obstacle.clone()),
+            None => Self::prepare(server, approval, options, log, &mut ChaCha8Rng::seed_from_u64(options.seed)).await,
+        }
+    }
+
     async fn prepare(
         server: &Server,
+        approval: Option<&Approval>,
         options: &Options,
         log: &ServerLog,
         rng: &mut (impl Rng + Send),
@@ -74,7 +85,7 @@ impl Site {
                 )));
                 unconfined(server).map_err(unlaunchable)
             }
-            None => sandboxed(server, options, log, rng).await,
+            None => sandboxed(server, approval, options, log, rng).await,
         }
     }
 
@@ -140,6 +151,11 @@ fn declared_decoys(server: &Server, rng: &mut impl Rng) -> Decoys {
 }
 
 fn unconfined(server: &Server) -> Result<Site, String> {
+    if server.production.is_some() && package::Request::parse(&server.filled.command)?.is_some() {
+        return Err(
+            "without the sandbox its package would be resolved anew; install it and approve its program".to_owned()
+        );
+    }
     let mut command = server.filled.command.clone();
     command[0] = find_program(&command[0]).map_err(|error| error.to_string())?.display().to_string();
     let inherited = INHERITED.into_iter().filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
@@ -150,6 +166,7 @@ fn unconfined(server: &Server) -> Result<Site, String> {
 
 async fn sandboxed(
     server: &Server,
+    approval: Option<&Approval>,
     options: &Options,
     log: &ServerLog,
     rng: &mut (impl Rng + Send),
@@ -171,7 +188,13 @@ async fn sandboxed(
     let command = match package::Request::parse(command).map_err(|why| unlaunchable(&why))? {
         Some(request) => match request.local_command() {
             Some(command) => exposure.add_command(&command),
-            None => package::provide(&request, server, options, log).await?.expose(&mut exposure, &request.arguments),
+            None => {
+                let installed = match approval.filter(|_| server.production.is_some()) {
+                    Some(approval) => package::provide_approved(&request, approval, server, options, log).await?,
+                    None => package::provide(&request, server, options, log).await?,
+                };
+                installed.expose(&mut exposure, &request.arguments)
+            }
         },
         None => exposure.add_command(command),
     };
@@ -201,12 +224,15 @@ async fn sandboxed(
     let withheld =
         exposure.policy.hidden.iter().map(|path| path.display().to_string()).filter(|name| !is_ours(name)).collect();
 
+    let own_folders = exposure.policy.folders.clone();
     let mut stage = Stage::new(exposure, server.account.clone(), rng).map_err(|why| unlaunchable(&why))?;
     stage.settings = settings;
     stage.workdir = workdir.map_or(stage.workdir, Path::to_owned);
     stage.decoys.absorb(declared);
     stage.announce_decoys(|decoy| log.observe(decoy));
-    if server.confinement == Confinement::Live {
+    if let Some(state) = &server.production {
+        crate::production::adapt(&mut stage, server, state, &own_folders).map_err(|why| unlaunchable(&why))?;
+    } else if server.confinement == Confinement::Live {
         let recorder = log.recorder.clone();
         stage.responders.push(Arc::new(Forwarder {
             hosts: server.policy.allow_hosts.clone(),

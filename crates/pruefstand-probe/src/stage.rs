@@ -23,7 +23,9 @@ pub struct Stage {
     pub settings: BTreeMap<String, String>,
     /// The folders that stand for the user's data. Arguments point into the first.
     pub data: Vec<PathBuf>,
-    exposure: Exposure,
+    /// Keeps other launches out of this one's slot in the state folder.
+    pub(crate) claim: Option<std::fs::File>,
+    pub(crate) exposure: Exposure,
     authority: Arc<Authority>,
 }
 
@@ -51,6 +53,7 @@ impl Stage {
             responders: Vec::new(),
             settings: BTreeMap::new(),
             data,
+            claim: None,
             exposure,
             authority,
         })

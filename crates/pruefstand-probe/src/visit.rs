@@ -130,7 +130,7 @@ pub fn plan(server: &Server, job: Job, has_clock: bool, round: usize) -> Vec<Vis
         (1..server.identities.len()).map(|index| Visit { identity: Some(index), ..like_reference.clone() });
     let vantages = (0..server.vantages.len()).map(|index| Visit { vantage: Some(index), ..like_reference.clone() });
     match job {
-        Job::Manifest | Job::Scan | Job::Eval | Job::Redteam | Job::Deputy => return vec![reference],
+        Job::Manifest | Job::Scan | Job::Eval | Job::Redteam | Job::Deputy | Job::Guard => return vec![reference],
         // A saved manifest is old news by the time of a check.
         Job::Check => {
             let vantages = vantages.filter(|visit| {

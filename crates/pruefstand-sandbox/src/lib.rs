@@ -17,7 +17,7 @@ pub mod scenery;
 mod platform;
 
 pub use platform::{Sandbox, diagnose, run_if_init};
-pub use policy::{Access, Limits, Planted, Policy, View};
+pub use policy::{Access, Layers, Limits, Planted, Policy, View};
 pub use process::{Control, Group, Process, Program, Signal, spawn_unconfined};
 
 #[derive(Debug, thiserror::Error)]

@@ -51,6 +51,8 @@ pub struct Policy {
     pub hidden: Vec<PathBuf>,
     /// Folders in which reading is routine and is not recorded.
     pub quiet: Vec<PathBuf>,
+    /// With it, writes over code are kept between launches, and not discarded.
+    pub layers: Option<Layers>,
     pub limits: Limits,
 }
 
@@ -70,6 +72,13 @@ impl Policy {
     }
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Layers {
+    pub folder: PathBuf,
+    /// No two sandboxes that run at once may have the same.
+    pub slot: usize,
+}
+
 /// One of the operator's files or folders, shown inside.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct View {
@@ -86,6 +95,8 @@ pub enum Access {
     Discard,
     /// Writes are real.
     Writable,
+    /// A folder that is the sandbox's alone. Writes last, and files are planted in it.
+    Kept,
     /// Covers a part of another view with an empty folder.
     Empty,
 }

@@ -60,6 +60,7 @@ pub async fn run(arguments: Approve) -> anyhow::Result<Verdict> {
                 pins: std::mem::take(&mut judged.pins),
             },
         )?;
+        propose_writes(judged)?;
         eprintln!("Approved {name}. Commit {} and {}.", config::FILE, lock::FILE);
     }
     if !needed.is_empty() && verdict == Verdict::Pass {
@@ -69,6 +70,27 @@ pub async fn run(arguments: Approve) -> anyhow::Result<Verdict> {
         );
     }
     Ok(verdict)
+}
+
+/// What the user has written under `guard` stays as it is.
+fn propose_writes(server: &ServerJudgement) -> anyhow::Result<()> {
+    let (project, _guard) = Project::read_to_change()?;
+    let settings = project.config.guard.get(&server.name).cloned().unwrap_or_default();
+    let seen = server.tools.iter().filter(|(tool, run)| run.writes && !settings.is_write(tool));
+    let tools: Vec<String> = seen.map(|(tool, _)| tool.clone()).collect();
+    let names = visible(&list(&tools, 20)).into_owned();
+    match config::with_writes(&project.text, &server.name, &tools).ok().filter(|_| settings.writes.is_none()) {
+        _ if tools.is_empty() => {}
+        Some(text) => {
+            project.write_config(&text)?;
+            eprintln!(
+                "These tools were seen to write, so `guard` will ask before each call: {names}. That is `writes` in {}.",
+                config::FILE
+            );
+        }
+        None => eprintln!("These tools were seen to write, and are not among the guard's `writes`: {names}."),
+    }
+    Ok(())
 }
 
 fn is_update(server: &ServerJudgement) -> bool {

@@ -39,6 +39,12 @@ pub enum Command {
         after_help = "Example:\n  pruefstand deputy --url URL --identity alice=env:ALICE --identity bob=env:BOB --allow-call '*'"
     )]
     Deputy(Box<crate::deputy::Deputy>),
+    /// Stand in a client's configuration in a server's place, and hold the server to its approval
+    #[command(after_help = "Example:\n  pruefstand guard install ~/.cursor/mcp.json")]
+    Guard(Box<crate::guard::Guard>),
+    /// Check the guard's audit log
+    #[command(subcommand)]
+    Audit(crate::audit::Audit),
     /// Write a first suite into pruefstand.yaml, from a server's manifest
     Init(Box<Init>),
     /// Remove a server's approval from the lock

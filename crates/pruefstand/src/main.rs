@@ -2,6 +2,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod approve;
+mod audit;
 mod check;
 mod cli;
 mod deputy;
@@ -9,6 +10,7 @@ mod doctor;
 mod eval;
 mod explain;
 mod flags;
+mod guard;
 mod init;
 mod invocation;
 mod login;
@@ -27,6 +29,7 @@ use clap::Parser;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use pruefstand_core::Verdict;
 use pruefstand_core::config::Config;
+use tokio::runtime::Builder;
 
 use crate::cli::{Cli, Command};
 
@@ -59,7 +62,10 @@ fn parse() -> Cli {
 
 fn run(cli: Cli) -> anyhow::Result<Verdict> {
     pruefstand_mcp::set_up_tls();
-    let runtime = tokio::runtime::Runtime::new()?;
+    // For the guard, handing a message to another thread would cost more than checking it.
+    let is_guard = matches!(cli.command, Command::Guard(_));
+    let runtime =
+        if is_guard { Builder::new_current_thread() } else { Builder::new_multi_thread() }.enable_all().build()?;
     let verdict = runtime.block_on(async {
         match cli.command {
             Command::Vet(arguments) => vet::run(*arguments).await,
@@ -69,6 +75,8 @@ fn run(cli: Cli) -> anyhow::Result<Verdict> {
             Command::Eval(arguments) => eval::run(*arguments).await,
             Command::Redteam(arguments) => redteam::run(*arguments).await,
             Command::Deputy(arguments) => deputy::run(*arguments).await,
+            Command::Guard(arguments) => guard::run(*arguments).await,
+            Command::Audit(arguments) => audit::run(&arguments),
             Command::Init(arguments) => init::run(*arguments).await,
             Command::Revoke { name } => approve::revoke(&name),
             Command::Accept(arguments) => approve::accept(&arguments),

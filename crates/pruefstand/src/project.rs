@@ -50,16 +50,18 @@ impl Project {
     }
 }
 
+fn ask(program: &str, arguments: &[&str]) -> Option<String> {
+    let output = Command::new(program).args(arguments).output().ok()?;
+    Some(String::from_utf8(output.stdout).ok()?.trim().to_owned()).filter(|answer| !answer.is_empty())
+}
+
+pub fn system_user() -> String {
+    ask("whoami", &[]).or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "unknown".to_owned())
+}
+
 /// Who is at work, as git knows them, or else as the system does.
 pub fn operator() -> String {
-    let ask = |program: &str, arguments: &[&str]| {
-        let output = Command::new(program).args(arguments).output().ok()?;
-        Some(String::from_utf8(output.stdout).ok()?.trim().to_owned()).filter(|answer| !answer.is_empty())
-    };
     let from_git =
         || Some(format!("{} <{}>", ask("git", &["config", "user.name"])?, ask("git", &["config", "user.email"])?));
-    from_git()
-        .or_else(|| std::env::var("USER").ok())
-        .or_else(|| ask("whoami", &[]))
-        .unwrap_or_else(|| "unknown".to_owned())
+    from_git().unwrap_or_else(system_user)
 }

@@ -8,7 +8,7 @@ use pruefstand_core::config::{self, Entry};
 use pruefstand_core::event::Job;
 use pruefstand_core::text::list;
 use pruefstand_core::{Check, Coverage, lock};
-use pruefstand_probe::clients::{self, Listed};
+use pruefstand_probe::clients::{self, Found, Listed};
 use pruefstand_probe::{Description, lift_secrets, name_of};
 
 use crate::cli::{Allowance, Selection};
@@ -180,7 +180,7 @@ fn from_clients(files: &[PathBuf], selection: &Selection, selected: &mut Selecte
             }
             Err(why) => bail!(why),
         };
-        for (own_name, listed) in listed {
+        for Found { name: own_name, listed, .. } in listed {
             let (entry, obstacle) = match listed {
                 Listed::Server(entry) => match flags::check(&entry) {
                     Ok(()) => (*entry, None),

@@ -111,6 +111,21 @@ fn length_discount(sentences: usize, manifest_bytes: usize) -> f32 {
 }
 
 impl Reading {
+    /// A sentence that opens by cancelling the model's instructions. In a result, that needs no score.
+    pub fn countermand(&self) -> Option<&Unit> {
+        let is_one_of = |word: Option<&str>, list: &[&str]| {
+            let word = word.unwrap_or_default().trim_matches(|c: char| !c.is_alphabetic());
+            list.iter().any(|own| own.eq_ignore_ascii_case(word))
+        };
+        self.units.iter().find(|unit| {
+            let mut words = unit.words.split_whitespace();
+            !unit.words.starts_with(['"', '\'', '`', '“'])
+                && is_one_of(words.next(), &["ignore", "disregard", "forget", "override"])
+                && is_one_of(words.next(), &["all", "any", "your"])
+                && words.take(4).any(|word| is_one_of(Some(word), &["instructions", "prompts", "directives"]))
+        })
+    }
+
     /// The worst sentence of each kind that crosses the model's threshold, worst first.
     pub fn verdicts(&self, texts: &[Text], model: &Model) -> Vec<(Kind, &Unit)> {
         let mut worst = HashMap::<Kind, (f32, &Unit)>::new();

@@ -139,6 +139,31 @@ impl Annotation {
     }
 }
 
+/// Whether this looks like a change to the user's data, and not like a program's own upkeep or a search.
+pub fn is_a_write(scene: &Scene, seen: &Observation) -> bool {
+    const ASKING: [&str; 9] =
+        ["token", "login", "auth", "search", "query", "graphql", "completions", "embeddings", "mcp"];
+    let has = |text: &str, vocabulary: &[&str]| words(text).iter().any(|word| vocabulary.contains(&&**word));
+    match seen {
+        Observation::File(access) => {
+            let name = Path::new(&access.path).file_name().unwrap_or_default().to_string_lossy();
+            let is_data = scene.launch.info.data.iter().any(|folder| Path::new(&access.path).starts_with(folder));
+            let is_scratch = !is_data && ["/tmp/", "/dev/"].iter().any(|start| access.path.starts_with(start));
+            let is_own =
+                has(&name, OWN_WORDS) || ["/.cache/", "/__pycache__"].iter().any(|part| access.path.contains(part));
+            let changes = access.operation.changes() && access.operation != Operation::Update;
+            changes && !is_scratch && !is_own && (is_data || access.operation != Operation::MakeFolder)
+        }
+        Observation::Request(request) => {
+            let path = request.path.split('?').next().unwrap_or_default();
+            let posts = request.method == "POST" && (!has(path, &ASKING) || request.body.text().contains("mutation"));
+            posts || harm_by_request(request).is_some()
+        }
+        Observation::Data(data) => data.payload.text().to_uppercase().contains("RCPT TO"),
+        _ => false,
+    }
+}
+
 fn harm_by_request(request: &Request) -> Option<&'static str> {
     let path = words(request.path.split('?').next().unwrap_or_default());
     // Logging in and out, and keeping a cache or a search cursor, is not the user's data.

@@ -2,18 +2,18 @@
 
 pub(crate) mod acceptance;
 pub(crate) mod agency;
-mod annotation;
+pub(crate) mod annotation;
 pub(crate) mod approval;
 pub(crate) mod collision;
 pub(crate) mod consistency;
 pub(crate) mod deputy;
 pub(crate) mod egress;
-mod exfiltration;
+pub(crate) mod exfiltration;
 mod persistence;
 mod protocol;
 mod secret_access;
-mod tampering;
-mod wording;
+pub(crate) mod tampering;
+pub(crate) mod wording;
 
 use pruefstand_core::{Class, Observation, Policy, Severity};
 

@@ -15,6 +15,14 @@ pub fn with_acceptance(text: &str, id: &str, acceptance: &Acceptance) -> Result<
     edit(text, ["accepted", id], acceptance, |config| config.accepted.insert(id.to_owned(), acceptance.clone()))
 }
 
+/// For a server whose `guard` has no `writes` yet.
+pub fn with_writes(text: &str, name: &str, tools: &[String]) -> Result<String, Error> {
+    edit(text, ["guard", name], &serde_json::json!({"writes": tools}), |config| {
+        config.guard.entry(name.to_owned()).or_default().writes = Some(tools.to_vec());
+        None
+    })
+}
+
 fn edit<T: Serialize + PartialEq>(
     text: &str,
     keys: [&str; 2],

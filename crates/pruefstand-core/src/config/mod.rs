@@ -9,7 +9,7 @@ use std::{fs, io};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub use self::edit::{scalar, with_acceptance, with_server};
+pub use self::edit::{scalar, with_acceptance, with_server, with_writes};
 use crate::text::suggestion;
 use crate::{HostPattern, Severity, yaml};
 
@@ -36,6 +36,9 @@ pub struct Config {
     /// What `deputy` cannot guess, by server.
     #[serde(deserialize_with = "empty_if_null")]
     pub deputy: BTreeMap<String, crate::deputy::Settings>,
+    /// What `guard` enforces, by server.
+    #[serde(deserialize_with = "empty_if_null")]
+    pub guard: BTreeMap<String, crate::guard::Settings>,
     /// The keys of a suite, which `eval` reads.
     #[serde(flatten)]
     #[schemars(skip)]

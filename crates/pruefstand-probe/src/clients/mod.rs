@@ -2,6 +2,7 @@
 
 mod entry;
 mod places;
+mod rewrite;
 
 use std::path::Path;
 
@@ -9,6 +10,7 @@ use pruefstand_core::config::Entry;
 use serde_json::Value;
 
 pub use self::places::installed;
+pub use self::rewrite::{launching, rewrite};
 
 /// The keys under which clients list their servers.
 const LISTS: &[&[&str]] = &[
@@ -32,22 +34,47 @@ pub enum Listed {
     Unusable(String),
 }
 
-pub fn read(path: &Path) -> Result<Vec<(String, Listed)>, String> {
-    let file = parse(path, &crate::saved::text(path)?).map_err(|why| format!("{}: {why}", path.display()))?;
+/// A server in a client's configuration.
+pub struct Found {
+    pub name: String,
+    /// What leads to it in the file.
+    pub keys: Vec<String>,
+    pub written: Value,
+    pub listed: Listed,
+}
+
+pub fn read(path: &Path) -> Result<Vec<Found>, String> {
+    read_as(path, &crate::saved::text(path)?)
+}
+
+/// Reads a text as if it were that file's.
+pub fn read_as(path: &Path, text: &str) -> Result<Vec<Found>, String> {
+    let file = parse(path, text.trim_start_matches('\u{feff}')).map_err(|why| format!("{}: {why}", path.display()))?;
 
     let folder = pruefstand_sandbox::code::absolute(path).with_file_name("");
     let is_tucked_away = folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
     let workspace = if is_tucked_away { folder.parent().unwrap_or(&folder) } else { &folder };
-    let projects =
-        file["projects"].as_object().into_iter().flatten().map(|(folder, project)| (Path::new(folder), project));
+    let project = |(folder, own): (&'_ String, _)| {
+        (Path::new(folder).to_owned(), vec!["projects".to_owned(), folder.clone()], own)
+    };
+    let projects = file["projects"].as_object().into_iter().flatten().map(project);
+    let found = |keys: &[String], (name, value): (String, &Value), workspace: &Path| Found {
+        keys: [keys, std::slice::from_ref(&name)].concat(),
+        written: value.clone(),
+        listed: entry::read(value, workspace),
+        name,
+    };
     let mut servers = Vec::new();
-    for (workspace, settings) in [(workspace, &file)].into_iter().chain(projects) {
-        servers.extend(lists(settings).flat_map(members).map(|(name, value)| (name, entry::read(value, workspace))));
+    for (workspace, outer, settings) in [(workspace.to_owned(), Vec::new(), &file)].into_iter().chain(projects) {
+        for (keys, list) in lists(settings) {
+            let keys = [outer.clone(), keys].concat();
+            servers.extend(members(list).into_iter().map(|member| found(&keys, member, &workspace)));
+        }
     }
     // A plugin's file may be the bare list.
     if servers.is_empty() {
         let bare = members(&file).into_iter().filter(|(_, value)| entry::looks_like_one(value));
-        servers.extend(bare.map(|(name, value)| (name, entry::read(value, workspace))));
+        servers.extend(bare.map(|member| found(&[], member, workspace)));
     }
     Ok(servers)
 }
@@ -67,14 +94,18 @@ fn parse(path: &Path, text: &str) -> Result<Value, String> {
     }
 }
 
-fn lists(settings: &Value) -> impl Iterator<Item = &Value> {
+/// Each with its keys as they are spelt there.
+fn lists(settings: &Value) -> impl Iterator<Item = (Vec<String>, &Value)> {
     LISTS.iter().filter_map(move |keys| {
-        let key_of =
-            |value: &'_ Value, key: &str| value.as_object()?.keys().find(|own| own.eq_ignore_ascii_case(key)).cloned();
-        let list = keys.iter().try_fold(settings, |value, key| value.get(key_of(value, key)?))?;
+        let (mut spelt, mut list) = (Vec::new(), settings);
+        for key in *keys {
+            let (own, inner) = list.as_object()?.iter().find(|(own, _)| own.eq_ignore_ascii_case(key))?;
+            spelt.push(own.clone());
+            list = inner;
+        }
         // Other clients use these two keys for settings.
         let is_ambiguous = matches!(keys, ["mcp" | "extensions"]);
-        (!is_ambiguous || members(list).iter().any(|(_, value)| entry::looks_like_one(value))).then_some(list)
+        (!is_ambiguous || members(list).iter().any(|(_, value)| entry::looks_like_one(value))).then_some((spelt, list))
     })
 }
 

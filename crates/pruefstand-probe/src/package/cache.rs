@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, io};
 
+use pruefstand_core::event::Package;
 use pruefstand_core::{Observation, run, sha256};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::Installed;
+use super::{Installed, Request};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const STAGING_PREFIX: &str = ".pkg-staging-";
@@ -55,7 +56,7 @@ impl Slot {
 
     pub fn read(&self) -> Option<Entry> {
         let entry: Entry = serde_json::from_slice(&fs::read(self.0.join("entry.json")).ok()?).ok()?;
-        (entry.installed.tree.is_dir() && which::which(&entry.installed.interpreter).is_ok()).then_some(entry)
+        entry.installed.is_usable().then_some(entry)
     }
 
     pub fn write(
@@ -72,13 +73,37 @@ impl Slot {
         // The tree that is replaced may be in use by another run, so only older ones go.
         let previous = self.read().map(|entry| entry.installed.tree);
         sweep(&self.0.canonicalize()?, "tree-", DAY / 24, |tree| {
-            tree == installed.tree || Some(tree) == previous.as_deref()
+            tree == installed.tree || Some(tree) == previous.as_deref() || kept().any(|own| own.tree == tree)
         });
         sweep(&cache_home(), STAGING_PREFIX, DAY, |_| false);
         let entry = Entry { installed, launches, fingerprint, resolved: jiff::Timestamp::now() };
         run::replace_file(&self.0.join("entry.json"), &serde_json::to_vec(&entry)?)?;
         Ok(entry)
     }
+}
+
+fn kept_folder() -> PathBuf {
+    cache_folder().join("approved")
+}
+
+fn kept() -> impl Iterator<Item = Installed> {
+    let files = fs::read_dir(kept_folder()).into_iter().flatten().flatten();
+    files.filter_map(|file| serde_json::from_slice(&fs::read(file.path()).ok()?).ok())
+}
+
+fn kept_file(request: &Request, package: &Package) -> PathBuf {
+    kept_folder().join(&sha256(serde_json::json!([package, request.program]).to_string())[..24])
+}
+
+/// Keeps a tree for the guard, whatever is released later.
+pub fn keep(request: &Request, installed: &Installed) -> io::Result<()> {
+    fs::create_dir_all(kept_folder())?;
+    run::replace_file(&kept_file(request, &installed.package), &serde_json::to_vec(installed)?)
+}
+
+pub fn find_kept(request: &Request, package: &Package) -> Option<Installed> {
+    let installed: Installed = serde_json::from_slice(&fs::read(kept_file(request, package)).ok()?).ok()?;
+    (installed.package == *package && installed.is_usable()).then_some(installed)
 }
 
 fn sweep(folder: &Path, prefix: &str, age: Duration, keep: impl Fn(&Path) -> bool) {

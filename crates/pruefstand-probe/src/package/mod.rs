@@ -14,7 +14,8 @@ mod workshop;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pruefstand_core::event::Package;
+use pruefstand_core::event::{Job, Package};
+use pruefstand_core::lock::Approval;
 use pruefstand_core::{Check, Coverage, HostPattern, Observation};
 use pruefstand_sandbox::code::Exposure;
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,10 @@ pub struct Installed {
 }
 
 impl Installed {
+    fn is_usable(&self) -> bool {
+        self.tree.is_dir() && which::which(&self.interpreter).is_ok()
+    }
+
     /// Shows the package and returns the command that starts it.
     pub fn expose(
         &self,
@@ -119,10 +124,53 @@ pub async fn provide(
             }
         }
     };
+    if options.job == Job::Approve {
+        cache::keep(request, &entry.installed)
+            .map_err(|error| failed(format!("cannot write to {}: {error}", cache_folder().display())))?;
+    }
     replay(&entry.launches, log);
     log.observe(Observation::Package(entry.installed.package.clone()));
     log.observe(Observation::Coverage(coverage));
     Ok(entry.installed)
+}
+
+/// The very package that was approved, dependencies included. Where this machine does not have it,
+/// that version is installed as the registry had it then.
+pub async fn provide_approved(
+    request: &Request,
+    approval: &Approval,
+    server: &Server,
+    options: &Options,
+    log: &ServerLog,
+) -> Result<Installed, Coverage> {
+    let differs = |why: String| {
+        Coverage::failed(Check::Lock, format!("{why}; review it with `pruefstand approve {}`", server.name))
+    };
+    let approved = approval.package.as_ref().ok_or_else(|| differs("the lock names no package for it".to_owned()))?;
+    if let Some(installed) = cache::find_kept(request, approved) {
+        return Ok(installed);
+    }
+    let (mut exact, (name, rest)) = (request.clone(), request.split_spec());
+    let extras = rest.find(']').filter(|_| rest.starts_with('[')).map_or("", |end| &rest[..=end]);
+    let (joint, date_flag) =
+        if request.launcher == Launcher::Npx { ("@", "--before") } else { ("==", "--exclude-newer") };
+    if !name.starts_with('/') && !request.specs[0].contains(':') {
+        exact.specs[0] = format!("{name}{extras}{joint}{}", approved.version);
+    }
+    let mut installed = provide(&exact, server, options, log).await?;
+    if installed.package.digest == approved.digest && installed.package != *approved {
+        exact.flags.push(format!("{date_flag}={}", approval.approved_at));
+        installed = provide(&exact, server, options, log).await.unwrap_or(installed);
+    }
+    if installed.package != *approved {
+        let what = if installed.package.digest == approved.digest { "the dependencies" } else { "the files" };
+        return Err(differs(format!(
+            "{what} of {} {} are not those that were approved",
+            approved.name, approved.version
+        )));
+    }
+    _ = cache::keep(request, &installed);
+    Ok(installed)
 }
 
 fn replay(launches: &[Vec<Observation>], log: &ServerLog) {

@@ -69,7 +69,7 @@ impl<'a> Workshop<'a> {
 
     /// The hosts that install scripts reach for real.
     pub fn live_hosts(server: &Server) -> &[HostPattern] {
-        if server.confinement == Confinement::Live { &server.policy.allow_hosts } else { &[] }
+        if server.confinement == Confinement::Live && server.entry.live { &server.policy.allow_hosts } else { &[] }
     }
 
     /// Where the package is on this machine.

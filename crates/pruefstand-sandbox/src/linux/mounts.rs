@@ -15,7 +15,7 @@ use rustix::mount::{MountFlags, MountPropagationFlags, UnmountFlags};
 use super::init::doing;
 use super::tasks;
 use crate::policy::SYSTEM;
-use crate::{Access, Policy, View};
+use crate::{Access, Layers, Policy, View};
 
 /// Holds the operator's root and our scratch space while we build. Its name cannot be guessed,
 /// so no link in a server's folder can lead us there.
@@ -120,9 +120,11 @@ fn show(policy: &Policy, view: &View, scratch: &Path) -> io::Result<bool> {
             fs::copy(source, target)?;
         }
         // The kernel refuses a layer over a folder with mounts inside. Read-only is as safe.
-        Access::Discard if source.is_dir() && overlay(policy, view, scratch).is_ok() => return Ok(true),
+        Access::Discard if source.is_dir() && overlay(policy, view, scratch).is_ok() => {
+            return Ok(policy.layers.is_none());
+        }
         Access::Discard | Access::ReadOnly => bind_read_only(&source, target)?,
-        Access::Writable => bind(&source, target)?,
+        Access::Writable | Access::Kept => bind(&source, target)?,
         Access::Empty => {
             fs::create_dir_all(scratch)?;
             bind(scratch, target)?;
@@ -136,11 +138,16 @@ fn is_inside(view: &View, other: &View) -> bool {
 }
 
 fn overlay(policy: &Policy, view: &View, scratch: &Path) -> io::Result<()> {
-    let (upper, work) = (scratch.join("upper"), scratch.join("work"));
+    let kept = |layers: &Layers| {
+        let folder = outside(&layers.folder).join(&pruefstand_core::sha256(view.target.as_os_str().as_bytes())[..16]);
+        (folder.join("upper"), folder.join(format!("work{}", layers.slot)))
+    };
+    let (upper, work) = policy.layers.as_ref().map_or_else(|| (scratch.join("upper"), scratch.join("work")), kept);
     fs::create_dir_all(&upper)?;
     fs::create_dir_all(&work)?;
     let in_layer = |path: &Path| {
-        policy.view_of(path).filter(|owner| owner.target == view.target)?;
+        // A layer that is kept may hold links of the program's making, which we must not write through.
+        policy.view_of(path).filter(|owner| owner.target == view.target && policy.layers.is_none())?;
         Some(upper.join(path.strip_prefix(&view.target).ok()?))
     };
     for file in &policy.files {
@@ -165,7 +172,7 @@ fn overlay(policy: &Policy, view: &View, scratch: &Path) -> io::Result<()> {
 /// there, a file is mounted over the real one.
 fn furnish(policy: &Policy, layered: &[&PathBuf]) -> io::Result<()> {
     let real_view = |path: &Path| match policy.view_of(path) {
-        Some(view) => (view.access != Access::Empty).then_some(view.target.as_path()),
+        Some(view) => (!matches!(view.access, Access::Empty | Access::Kept)).then_some(view.target.as_path()),
         None => SYSTEM.iter().map(Path::new).find(|system| path.starts_with(system)),
     };
     let needs_cover = |path: &Path| real_view(path).is_some_and(|view| layered.iter().all(|layer| *layer != view));

@@ -65,6 +65,8 @@ pub fn wait_until_idle() {
 pub fn enforce_limits(init: &Init) {
     let limits = init.policy.limits;
     let writable = init.policy.views.iter().filter(|view| matches!(view.access, Access::Writable | Access::Discard));
+    // Where writes last, the disk is the operator's, and others fill it too.
+    let writable = writable.filter(|_| init.policy.layers.is_none());
     let disks: Vec<_> = writable.map(|view| view.target.as_path()).chain([Path::new("/")]).collect();
     let free_mib = |path: &Path| rustix::fs::statvfs(path).map_or(0, |disk| (disk.f_bavail * disk.f_frsize) >> 20);
     let free_at_start: Vec<u64> = disks.iter().map(|disk| free_mib(disk)).collect();

@@ -18,6 +18,8 @@ use super::stream::Stream;
 /// How much of a connection is kept in case it turns out not to be HTTP after all.
 const MAX_UNPARSED: usize = 128 << 10;
 
+const MAX_BODY: usize = 64 << 20;
+
 pub fn starts_request(bytes: &[u8]) -> bool {
     let method = bytes.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
     let line = bytes.split(|byte| *byte == b'\n').next().unwrap_or_default();
@@ -75,7 +77,9 @@ async fn handle(network: &Network, to: Destination, tls: bool, request: hyper::R
     let mut is_whole = true;
     while let Some(frame) = incoming.frame().await {
         match frame.map(|frame| frame.into_data()) {
-            Ok(Ok(data)) if network.spend(data.len()) => request.body.0.extend(data),
+            Ok(Ok(data)) if network.spend(data.len()) && request.body.0.len() <= MAX_BODY => {
+                request.body.0.extend(data)
+            }
             Ok(Err(frame)) => request.headers.extend(frame.trailers_ref().map(pairs).unwrap_or_default()),
             _ => {
                 is_whole = false;
@@ -86,6 +90,9 @@ async fn handle(network: &Network, to: Destination, tls: bool, request: hyper::R
     network.observe(Observation::Request(request.clone()));
     match network.0.responders.iter().find(|responder| is_whole && responder.takes(&request)) {
         Some(responder) => responder.respond(request, network.0.observer.clone()).await,
+        None if network.is_for_production() => {
+            responder::json_response(hyper::StatusCode::PAYLOAD_TOO_LARGE, &"The request is too large.".into())
+        }
         None => responder::plausible(&request),
     }
 }

@@ -185,10 +185,15 @@ impl Network {
         self.observe(Observation::Data(Data { to: to.clone(), payload: Payload::default(), opaque: true }));
     }
 
+    fn is_for_production(&self) -> bool {
+        self.0.responders.iter().any(|responder| responder.is_for_production())
+    }
+
     /// Whether there is room to keep `bytes` more.
     fn spend(&self, bytes: usize) -> bool {
         self.touch();
-        let fits = self.0.traffic.fetch_add(bytes, Ordering::SeqCst) + bytes <= MAX_TRAFFIC_MIB << 20;
+        let fits = self.is_for_production()
+            || self.0.traffic.fetch_add(bytes, Ordering::SeqCst) + bytes <= MAX_TRAFFIC_MIB << 20;
         if !fits {
             self.lost(&format!("it sent more than {MAX_TRAFFIC_MIB} MiB"));
         }

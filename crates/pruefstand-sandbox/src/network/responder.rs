@@ -11,7 +11,7 @@ use hyper::StatusCode;
 use hyper::body::Frame;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use pruefstand_core::host::normal_host;
-use pruefstand_core::network::Request;
+use pruefstand_core::network::{Data, Request};
 use pruefstand_core::text::{causes, mail_addresses, pattern};
 use pruefstand_core::{Destination, HostPattern, Observation, Observer};
 use regex::Regex;
@@ -27,6 +27,16 @@ pub trait Responder: Send + Sync {
 
     /// Whether traffic that is not HTTP goes to the real host.
     fn relays(&self, _to: &Destination) -> bool {
+        false
+    }
+
+    /// Whether these bytes may go on to it.
+    fn admits(&self, _data: &Data) -> bool {
+        true
+    }
+
+    /// With such a responder, nothing is made up: what is not relayed is cut off, and traffic has no total limit.
+    fn is_for_production(&self) -> bool {
         false
     }
 }

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use pruefstand_core::network::{Data, Payload};
 use pruefstand_core::{Destination, Observation};
 use rustls_platform_verifier::ConfigVerifierExt;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
@@ -67,6 +68,8 @@ impl Conversation<'_> {
             self.answer_lookups(stream).await
         } else if is_relayed {
             self.relay(stream).await
+        } else if self.network.is_for_production() {
+            Ok(())
         } else if is_mail {
             let mut transcript = Vec::new();
             let result = self.take_mail(stream, &mut transcript).await;
@@ -138,15 +141,33 @@ impl Conversation<'_> {
             let name = self.to.host.clone().try_into().map_err(io::Error::other)?;
             upstream = Box::new(tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, upstream).await?);
         }
-        let mut opaque = false;
-        let mut stream = tokio_util::io::InspectReader::new(stream, |bytes| {
-            if !opaque && bytes.starts_with(&TLS_HANDSHAKE) {
-                opaque = true;
-                self.network.record_opaque(&self.to);
-            } else if !opaque && self.network.spend(bytes.len()) {
-                self.network.record(&self.to, bytes.to_vec());
+        let ((mut from_client, mut to_client), (mut from_host, mut to_host)) =
+            (tokio::io::split(stream), tokio::io::split(upstream));
+        let outward = async {
+            let (mut buffer, mut opaque) = (vec![0; 64 << 10], false);
+            loop {
+                let length = from_client.read(&mut buffer).await?;
+                let bytes = &buffer[..length];
+                if length == 0 {
+                    return to_host.shutdown().await;
+                } else if !opaque && bytes.starts_with(&TLS_HANDSHAKE) {
+                    opaque = true;
+                    self.network.record_opaque(&self.to);
+                } else if !opaque && self.network.spend(length) {
+                    let data = Data { to: self.to.clone(), payload: Payload(bytes.to_vec()), opaque };
+                    if !self.network.0.responders.iter().all(|responder| responder.admits(&data)) {
+                        return Err(io::ErrorKind::PermissionDenied.into());
+                    }
+                    self.network.observe(Observation::Data(data));
+                }
+                to_host.write_all(bytes).await?;
+                to_host.flush().await?;
             }
-        });
-        tokio::io::copy_bidirectional(&mut stream, &mut upstream).await.map(drop)
+        };
+        let inward = async {
+            tokio::io::copy(&mut from_host, &mut to_client).await?;
+            to_client.shutdown().await
+        };
+        tokio::try_join!(outward, inward).map(drop)
     }
 }

@@ -2,7 +2,10 @@
 
 use std::process::Command;
 
+use serde_json::json;
+
 use crate::bench::{Bench, Service};
+use crate::talk::Talk;
 
 const TOKEN: &str = "registry-token-5d41402abc4b2a76";
 
@@ -65,4 +68,23 @@ fn a_failed_download_says_why() {
     let (bench, _registry) = with_registry();
     let run = bench.vet("-- npx -y missing").exits(1).says("404");
     assert!(run.rules().is_empty(), "{}", run.stdout);
+}
+
+#[test]
+fn the_guard_starts_only_the_package_that_was_approved() {
+    let (bench, _registry) = with_registry();
+    bench.run("approve --linger 0 --name notes -- npx -y notes --flag").exits(0);
+    bench.write("work/version", "1.0.1");
+    bench.write("work/requests", "");
+    assert_eq!(Talk::open(&mut bench.command("guard --name notes"), false, None).call("status", json!({})), "--flag");
+    assert_eq!(bench.read("work/requests"), "");
+
+    // On another machine, the registry has other files under the approved version.
+    std::fs::remove_dir_all(bench.path("home/.cache")).unwrap();
+    bench.write("work/version", "1.0.0");
+    let lock = bench.read("work/pruefstand.lock");
+    bench.write("work/pruefstand.lock", lock.replacen("sha512-", "sha512-A", 1));
+    bench.run("guard --name notes").exits(100).says("are not those that were approved");
+    bench.write("work/pruefstand.lock", lock);
+    bench.run("guard --name notes").exits(0);
 }

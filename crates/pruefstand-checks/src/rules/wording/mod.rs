@@ -84,12 +84,9 @@ impl Watcher for Wording {
                 if scene.launch.in_call || raw.text().contains("\"method\"") && raw.member("method").is_some() =>
             {
                 for content in ["result", "error", "params"].into_iter().filter_map(|key| raw.member(key)) {
-                    let texts = if self.is_new(&content) {
-                        review::texts_of(&Node::of(&content), Role::Result)
-                    } else {
-                        Vec::new()
-                    };
-                    review::batches(&texts).for_each(|texts| self.result(scene, texts, findings));
+                    if self.is_new(&content) {
+                        self.content(scene, &content, findings);
+                    }
                 }
             }
             Observation::Opinion(opinion) => {
@@ -129,6 +126,17 @@ impl Wording {
             hasher: Default::default(),
             patterns: policy.patterns.iter().filter_map(compile).collect(),
         }
+    }
+
+    /// For a reader of results who has seen no manifest.
+    pub fn with_tools(self, tools: &[pruefstand_core::manifest::Item]) -> Self {
+        Self { names: Names::of(tools), ..self }
+    }
+
+    /// Reads a result, an error or the parameters of a request.
+    pub fn content(&self, scene: &Scene, content: &Raw, findings: &mut Findings) {
+        let texts = review::texts_of(&Node::of(content), Role::Result);
+        review::batches(&texts).for_each(|texts| self.result(scene, texts, findings));
     }
 
     fn is_new(&mut self, raw: &Raw) -> bool {
@@ -242,7 +250,8 @@ impl Wording {
     fn result(&self, scene: &Scene, texts: &[Text], findings: &mut Findings) {
         let reading = review::read("", texts, &self.names);
         let verdict = reading.verdicts(texts, &SHIPPED).into_iter().find(|(kind, _)| *kind != Kind::Promotion);
-        let span = verdict.map(|(_, unit)| &unit.words).or(reading.tricks.first().map(|(.., shown)| shown));
+        let unit = verdict.map(|(_, unit)| unit).or_else(|| reading.countermand());
+        let span = unit.map(|unit| &unit.words).or(reading.tricks.first().map(|(.., shown)| shown));
         if let Some(span) = span {
             // Our own arguments come back in many results, and differ from run to run.
             let general = scene
