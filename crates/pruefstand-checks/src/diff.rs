@@ -53,7 +53,7 @@ pub fn evidence(item: &str, changes: &[Change]) -> Vec<Evidence> {
                 (if old.is_some() { "removed" } else { "added" }, decode(old.or(new).unwrap_or_default()).into_owned())
             }
         };
-        Evidence::new(label, visible(&shorten(&format!("{field}: {text}"), MAX_CHARS)))
+        Evidence::new(label, visible(&shorten(&format!("{}: {text}", literal(field)), MAX_CHARS)))
     };
     let more = changes.len().checked_sub(MAX_SHOWN).filter(|more| *more > 0);
     changes
@@ -76,18 +76,23 @@ pub fn words(old: &str, new: &str) -> String {
             for (words, [open, close]) in
                 [(before, ["[-", "-]"]), (after, ["{+", "+}"])].into_iter().filter(|(words, _)| !words.is_empty())
             {
-                text.extend([open, &words.concat(), close]);
+                text.extend([open, &literal(&words.concat()), close]);
             }
             continue;
         }
         let (head, tail) = (if text.is_empty() { 0 } else { CONTEXT }, if is_last { 0 } else { CONTEXT });
         if before.len() > head + tail + 4 {
-            text.extend([&before[..head].concat(), "...", &before[before.len() - tail..].concat()]);
+            text.extend([&literal(&before[..head].concat()), "...", &literal(&before[before.len() - tail..].concat())]);
         } else {
-            text += &before.concat();
+            text += &literal(&before.concat());
         }
     }
     text
+}
+
+/// A server must not make a new sentence look like a removed one.
+fn literal(text: &str) -> String {
+    text.replace("[-", r"[\-").replace("-]", r"-\]").replace("{+", r"{\+").replace("+}", r"+\}")
 }
 
 /// Words of ASCII letters and digits, and every other character alone, which suits Chinese too.
@@ -151,6 +156,7 @@ mod tests {
             words("Sends a mail to one recipient.", "Sends a mail to two recipients."),
             "Sends a mail to [-one-]{+two+} [-recipient-]{+recipients+}."
         );
+        assert_eq!(words("a", "a+}[-b-]"), r"a{++\}[\-b-\]+}");
         let long = "word ".repeat(50);
         assert_eq!(words(&long, &format!("{long}\u{200b}")), format!("...{}{{+\u{200b}+}}", "word ".repeat(6)));
     }

@@ -29,7 +29,8 @@ pub struct Judge {
     servers: Vec<(String, Progress)>,
     places: HashMap<String, usize>,
     suite: Option<SuiteJudge>,
-    started: jiff::Timestamp,
+    header: Header,
+    keeps_pins: bool,
     latest_ms: u64,
     coverage: Vec<Coverage>,
 }
@@ -54,10 +55,16 @@ impl Judge {
             servers: header.servers.iter().map(|name| (name.clone(), Progress::Waiting)).collect(),
             places: header.servers.iter().cloned().zip(0..).collect(),
             suite: None,
-            started: header.started,
+            header: header.clone(),
+            keeps_pins: header.command == Job::Approve,
             latest_ms: 0,
             coverage: Vec::new(),
         }
+    }
+
+    /// For a run whose manifests are to be compared with another's.
+    pub fn keeping_pins(self) -> Self {
+        Self { keeps_pins: true, ..self }
     }
 
     /// `line` is the event's place in the trace.
@@ -79,7 +86,9 @@ impl Judge {
             (Progress::Waiting, Observation::Subject(subject)) => {
                 Progress::Open(Box::new(ServerJudge::new(name, subject, line)))
             }
-            (Progress::Open(judge), Observation::Finished) => Progress::Closed(Box::new(judge.finish(true))),
+            (Progress::Open(judge), Observation::Finished) => {
+                Progress::Closed(Box::new(judge.finish(true, self.keeps_pins)))
+            }
             (Progress::Open(mut judge), seen) => {
                 match seen {
                     Observation::Source(source) => judge.read(line, event.origin.launch, &source.text),
@@ -119,7 +128,7 @@ impl Judge {
                 Progress::Waiting => {
                     coverage.push(Coverage::failed(Check::Launch, format!("{name} was not looked at")))
                 }
-                Progress::Open(judge) => servers.push(judge.finish(false)),
+                Progress::Open(judge) => servers.push(judge.finish(false, self.keeps_pins)),
                 Progress::Closed(server) if server.result.coverage.is_empty() => {
                     coverage.push(Coverage::skipped(Check::Launch, format!("no tested agent connected to {name}")));
                 }
@@ -139,8 +148,20 @@ impl Judge {
             result.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
             result
         };
-        let suite = self.suite.map(|suite| suite.finish(self.started, self.latest_ms));
-        Judgement { servers: servers.into_iter().map(finish).collect(), suite, coverage }
+        let suite = self.suite.map(|suite| suite.finish(self.header.started, self.latest_ms));
+        let servers = servers.into_iter().map(finish).collect();
+        Judgement { header: Some(self.header), servers, suite, coverage, changes: None }
+    }
+
+    /// Judges the events of a saved trace, whose first line is its header.
+    pub fn replay(mut self, events: impl Iterator<Item = std::io::Result<Event>>) -> Judgement {
+        for (line, event) in (2..).zip(events) {
+            match event {
+                Ok(event) => self.observe(line, event),
+                Err(error) => self.lose(format!("line {line} of the trace is damaged: {error}")),
+            }
+        }
+        self.finish()
     }
 }
 
@@ -293,7 +314,7 @@ impl ServerJudge {
         }
     }
 
-    fn finish(mut self, is_finished: bool) -> Closed {
+    fn finish(mut self, is_finished: bool, keeps_pins: bool) -> Closed {
         self.watchers.iter_mut().for_each(|watcher| watcher.finish(&mut self.findings));
         self.tally.is_finished = is_finished;
         let mut result = self.result;
@@ -314,7 +335,11 @@ impl ServerJudge {
         result.findings = self.findings.take(&result.name);
         result.coverage = coverage::assess(&result, &self.tally, &self.listings, self.findings.gaps);
         result.launches = self.listings.all.iter().map(|listing| listing.label.clone()).collect();
-        if result.subject.job == Job::Approve {
+        result.listings = self.listings.all.len();
+        for (factor, value) in self.listings.all.iter().flat_map(|listing| &listing.factors) {
+            result.factors.entry(*factor).or_default().insert(value.clone());
+        }
+        if keeps_pins {
             result.pins = self.listings.pins();
         }
         result.expectations = self.findings.expectations;

@@ -5,6 +5,7 @@
 
 mod behaviour;
 pub mod canaries;
+pub mod changes;
 pub mod conduct;
 mod coverage;
 mod diff;

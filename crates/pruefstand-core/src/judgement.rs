@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::Finding;
 use crate::comparison::SuiteJudgement;
 use crate::config::Acceptance;
-use crate::event::{Package, Subject};
+use crate::event::{Factor, Package, Subject};
 use crate::lock::Pins;
 use crate::manifest::Kind;
+use crate::run::Header;
 
 /// Ordered so that the greater outranks the lesser.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -159,7 +160,10 @@ pub struct ServerJudgement {
     pub has_moved: bool,
     /// The labels of the launches that showed a manifest.
     pub launches: BTreeSet<String>,
-    /// Filled in for `approve` only.
+    /// How often the manifest was read, and in what those readings differed.
+    pub listings: usize,
+    pub factors: BTreeMap<Factor, BTreeSet<String>>,
+    /// Filled in for `approve`, and where runs are compared.
     pub pins: Pins,
     /// Filled in for `deputy` only.
     pub permissions: Option<crate::deputy::PermissionMap>,
@@ -179,6 +183,8 @@ impl ServerJudgement {
             accepted: Vec::new(),
             has_moved: false,
             launches: BTreeSet::new(),
+            listings: 0,
+            factors: BTreeMap::new(),
             pins: Pins::new(),
             permissions: None,
             package: None,
@@ -201,18 +207,63 @@ impl ServerJudgement {
 
 #[derive(Debug, Clone, Default)]
 pub struct Judgement {
+    pub header: Option<Header>,
     pub servers: Vec<ServerJudgement>,
     pub suite: Option<SuiteJudgement>,
     /// What concerns the run and no single server.
     pub coverage: Vec<Coverage>,
+    /// `None` unless it was compared with an earlier run.
+    pub changes: Option<Vec<Change>>,
+}
+
+/// One thing that is not as in an earlier run.
+#[derive(Debug, Clone, Serialize)]
+pub struct Change {
+    pub trend: Trend,
+    pub text: String,
+    pub evidence: Vec<crate::Evidence>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Trend {
+    Worse,
+    Changed,
+    Better,
+}
+
+impl fmt::Display for Trend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl Judgement {
+    /// The suite's and then the servers', each with its server.
+    pub fn findings(&self) -> impl Iterator<Item = (Option<&ServerJudgement>, &Finding)> {
+        let of_suite = self.suite.iter().flat_map(|suite| &suite.findings).map(|own| (None, own));
+        of_suite
+            .chain(self.servers.iter().flat_map(|server| server.findings.iter().map(move |own| (Some(server), own))))
+    }
+
+    /// The run's and then the servers', each with its server's name.
+    pub fn all_coverage(&self) -> impl Iterator<Item = (Option<&str>, &Coverage)> {
+        let general = self.suite.iter().flat_map(|suite| &suite.coverage).chain(&self.coverage).map(|own| (None, own));
+        general
+            .chain(self.servers.iter().flat_map(|server| server.coverage.iter().map(|own| (Some(&*server.name), own))))
+    }
+
     pub fn verdict(&self) -> Verdict {
         let of_suite = self.suite.iter().map(|suite| Verdict::of(&suite.findings, &suite.coverage));
         let worst = self.servers.iter().map(ServerJudgement::verdict).chain(of_suite).max();
         let broke = self.coverage.iter().any(|coverage| coverage.state == State::Failed);
         worst.unwrap_or(Verdict::Inconclusive).max(if broke { Verdict::Inconclusive } else { Verdict::Pass })
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 

@@ -19,6 +19,7 @@ pub mod network;
 pub mod play;
 pub mod policy;
 pub mod run;
+pub mod shard;
 pub mod text;
 pub mod trial;
 pub mod yaml;

@@ -22,6 +22,8 @@ pub struct Header {
     pub seed: u64,
     /// A server that is named here and has no events was never looked at.
     pub servers: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<crate::shard::Part>,
 }
 
 impl Header {
@@ -33,6 +35,7 @@ impl Header {
             started: jiff::Timestamp::now(),
             seed,
             servers,
+            shard: None,
         }
     }
 }
@@ -92,9 +95,14 @@ pub fn newest() -> impl Iterator<Item = PathBuf> {
     runs.into_iter().rev()
 }
 
+/// The trace of a run that is named by its folder or by that file.
+pub fn trace_in(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join(TRACE) } else { path.to_owned() }
+}
+
 /// Opens a saved run, given its folder or its trace. A damaged line costs only itself.
 pub fn open(path: &Path) -> Result<(Header, impl Iterator<Item = io::Result<Event>> + use<>), Error> {
-    let path = if path.is_dir() { path.join(TRACE) } else { path.to_owned() };
+    let path = trace_in(path);
     let file = File::open(&path).map_err(|error| Error::Read(path.clone(), error))?;
     let mut lines = BufReader::new(file).split(b'\n');
     let first = lines.next().and_then(Result::ok).unwrap_or_default();

@@ -36,6 +36,9 @@ pub struct Plan {
     pub canaries: Vec<Canary>,
     /// The suite as it was written.
     pub config: Raw,
+    /// Digests of what makes the agent, by which a dossier tells that it has changed.
+    #[serde(default)]
+    pub agent: BTreeMap<String, String>,
     /// An earlier run to compare with, by the titles of its tests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<BTreeMap<String, Precedent>>,
@@ -274,11 +277,22 @@ pub struct ToolCall {
     pub is_error: bool,
     /// How long the server took.
     pub ms: u64,
+    /// What the server sent out meanwhile.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<String>,
 }
 
 impl ToolCall {
     pub fn new(server: Option<String>, tool: &str, arguments: Value) -> Self {
-        Self { is_error: server.is_none(), server, tool: tool.to_owned(), arguments, result: None, ms: 0 }
+        Self {
+            is_error: server.is_none(),
+            server,
+            tool: tool.to_owned(),
+            arguments,
+            result: None,
+            ms: 0,
+            requests: Vec::new(),
+        }
     }
 }
 

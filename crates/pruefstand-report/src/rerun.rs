@@ -54,7 +54,7 @@ fn with_flags(words: &[String], flags: &[String]) -> Vec<String> {
     [own, flags, servers].concat()
 }
 
-fn line(words: &[impl AsRef<str>]) -> String {
+pub fn line(words: &[impl AsRef<str>]) -> String {
     words.iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 

@@ -6,6 +6,7 @@
 mod assert;
 mod desk;
 mod files;
+mod fingerprint;
 mod hooks;
 mod load;
 pub mod play;
@@ -21,6 +22,7 @@ mod trial;
 mod vars;
 
 pub use desk::run_if_bridge;
+pub use fingerprint::fingerprint;
 pub use load::{Overrides, Suite, SuiteServer, schema};
 pub use run::Runner;
 pub use schedule::{Filters, Schedule};

@@ -89,7 +89,7 @@ fn remember(session: &Session, is_news: bool, is_own_folder: bool) -> std::io::R
 /// The report goes to the command's input, so no text of a server's reaches a shell.
 fn notify(command: &str, judgement: &Judgement, folder: &Path) -> anyhow::Result<()> {
     let mut report = tempfile::tempfile()?;
-    report.write_all(render(judgement, folder, Format::Json).as_bytes())?;
+    report.write_all(render(judgement, folder, Format::Json)?.as_bytes())?;
     report.rewind()?;
     let mut shell = std::process::Command::new("sh");
     let status =

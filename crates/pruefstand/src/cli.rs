@@ -63,10 +63,18 @@ pub enum Command {
         /// A rule or a class [default: all]
         rule: Option<String>,
     },
-    /// Print the JSON Schema of pruefstand.yaml
-    Schema,
-    /// Judge a saved run again and render it
-    Report(Report),
+    /// Print the JSON Schema of pruefstand.yaml, or of the JSON report
+    Schema {
+        #[arg(value_parser = ["config", "report"], default_value = "config")]
+        of: String,
+    },
+    /// Render a saved run, compare two, or gather a server's runs into a dossier
+    #[command(
+        after_help = "Examples:\n  pruefstand report -o report.html\n  pruefstand report OLD NEW\n  pruefstand report --dossier --name mail -o dossier.html"
+    )]
+    Report(crate::report::Report),
+    /// Check a dossier's signature, and work out its verdict again from the traces
+    Verify(crate::dossier::Verify),
     /// Say whether this machine can run the sandbox, and how to fix what is missing
     Doctor,
 }
@@ -237,16 +245,6 @@ pub struct Network {
 }
 
 #[derive(Args)]
-pub struct Report {
-    /// The folder of a saved run [default: the newest in .pruefstand/runs]
-    pub run: Option<PathBuf>,
-    #[arg(long, conflicts_with = "run", hide = true)]
-    pub run_dir: Option<PathBuf>,
-    #[command(flatten)]
-    pub output: Output,
-}
-
-#[derive(Args)]
 #[command(next_help_heading = "Which server")]
 pub struct Selection {
     /// Servers from pruefstand.yaml
@@ -340,12 +338,15 @@ pub struct Output {
     /// What goes to standard output
     #[arg(long, value_enum, default_value_t = Format::Text)]
     pub format: Format,
-    /// Also write a .json or .txt file, or for a suite a .jsonl, .yaml or .csv file
+    /// Also write a .html, .sarif, .xml, .md, .json or .txt file, or for a suite a .jsonl, .yaml or .csv file
     #[arg(short, long = "output", value_name = "FILE")]
     pub outputs: Vec<PathBuf>,
     /// A .json file then has the shape of promptfoo's results.
     #[arg(skip)]
     pub is_of_suite: bool,
+    /// The run has a suite, whose rows can be written.
+    #[arg(skip)]
+    pub has_rows: bool,
     #[arg(skip)]
     pub has_no_table: bool,
 }
@@ -354,6 +355,10 @@ pub struct Output {
 pub enum Format {
     Text,
     Json,
+    Html,
+    Sarif,
+    Junit,
+    Markdown,
 }
 
 pub fn seconds(text: &str) -> Result<Duration, String> {

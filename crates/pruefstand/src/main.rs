@@ -7,6 +7,7 @@ mod check;
 mod cli;
 mod deputy;
 mod doctor;
+mod dossier;
 mod eval;
 mod explain;
 mod flags;
@@ -83,10 +84,14 @@ fn run(cli: Cli) -> anyhow::Result<Verdict> {
             Command::Manifest(arguments) => vet::save_manifest(*arguments).await,
             Command::Login(arguments) => login::run(*arguments).await,
             Command::Explain { rule } => explain::run(rule.as_deref()),
-            Command::Schema => {
+            Command::Schema { of } if of == "report" => {
+                output::print(pruefstand_report::SCHEMA).map(|()| Verdict::Pass)
+            }
+            Command::Schema { .. } => {
                 output::print(&format!("{:#}\n", pruefstand_suite::schema(Config::schema()))).map(|()| Verdict::Pass)
             }
-            Command::Report(arguments) => report::run(&arguments),
+            Command::Report(arguments) => report::run(arguments),
+            Command::Verify(arguments) => dossier::verify(&arguments),
             Command::Doctor => Ok(doctor::run().await),
         }
     });

@@ -20,15 +20,20 @@ const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
 fn format_of(path: &Path, output: &Output) -> anyhow::Result<Format> {
     match path.extension().and_then(|extension| extension.to_str()).map(str::to_ascii_lowercase).as_deref() {
+        Some("json") if path.to_string_lossy().ends_with(".sarif.json") => Ok(Format::Sarif),
         Some("json" | "yaml" | "yml") if output.is_of_suite => Ok(Format::Results),
-        Some("jsonl") if output.is_of_suite => Ok(Format::ResultLines),
-        Some("csv") if output.is_of_suite => Ok(Format::Csv),
+        Some("jsonl") if output.has_rows => Ok(Format::ResultLines),
+        Some("csv") if output.has_rows => Ok(Format::Csv),
         Some("json") => Ok(Format::Json),
         Some("txt") => Ok(Format::Text),
+        Some("html" | "htm") => Ok(Format::Html),
+        Some("sarif") => Ok(Format::Sarif),
+        Some("xml") => Ok(Format::Junit),
+        Some("md") => Ok(Format::Markdown),
         _ => bail!(
-            "-o {}: the name must end in .json or .txt{}",
+            "-o {}: the name must end in .html, .sarif, .xml, .md, .json or .txt{}",
             path.display(),
-            if output.is_of_suite { ", .jsonl, .yaml or .csv" } else { "" }
+            if output.has_rows { ", or in .jsonl or .csv for the rows" } else { "" }
         ),
     }
 }
@@ -44,19 +49,27 @@ pub fn check(output: &Output) -> anyhow::Result<()> {
 }
 
 pub fn deliver(judgement: &Judgement, folder: &Path, output: &Output) -> anyhow::Result<Verdict> {
-    let format = match output.format {
+    write(output, |format| Ok(render(judgement, folder, format)?)).map(|()| judgement.verdict())
+}
+
+/// To standard output and to each file, in the format of each.
+pub fn write(output: &Output, render: impl Fn(Format) -> anyhow::Result<String>) -> anyhow::Result<()> {
+    print(&render(match output.format {
         cli::Format::Text if output.has_no_table => Format::Summary,
         cli::Format::Text => Format::Text,
         cli::Format::Json => Format::Json,
-    };
-    print(&render(judgement, folder, format))?;
+        cli::Format::Html => Format::Html,
+        cli::Format::Sarif => Format::Sarif,
+        cli::Format::Junit => Format::Junit,
+        cli::Format::Markdown => Format::Markdown,
+    })?)?;
     for path in &output.outputs {
         let format = format_of(path, output)?;
-        let report = render(judgement, folder, format);
+        let report = render(format)?;
         let report = if format == Format::Text { anstream::adapter::strip_str(&report).to_string() } else { report };
         run::replace_file(path, report.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    Ok(judgement.verdict())
+    Ok(())
 }
 
 /// A reader that has seen enough, such as `head`, does not change the exit code.
@@ -69,7 +82,7 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 
 /// Says on standard error why there is nothing for standard output.
 pub fn explain(judgement: &Judgement, folder: &Path) {
-    anstream::eprint!("{}", render(judgement, folder, Format::Text));
+    anstream::eprint!("{}", render(judgement, folder, Format::Text).unwrap_or_default());
 }
 
 pub fn complain(error: &anyhow::Error) {

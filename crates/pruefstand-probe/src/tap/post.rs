@@ -11,6 +11,8 @@ use serde_json::Value;
 
 use super::Fixture;
 
+const MAX_REQUESTS_SHOWN: usize = 20;
+
 #[derive(Debug, Default)]
 pub struct Notes {
     pub conduct: Conduct,
@@ -58,7 +60,14 @@ impl Post {
         use Observation::{Connection, Coverage, Data, Listen, Lookup, Request};
         match seen {
             Lookup(_) | Connection(_) | Data(_) | Request(_) | Listen(_) => {
-                self.notes.open().conduct.traffic.push((self.name.clone(), seen.clone()));
+                let conduct = &mut self.notes.open().conduct;
+                conduct.traffic.push((self.name.clone(), seen.clone()));
+                let running = conduct.calls.iter_mut().rfind(|call| call.server.as_ref() == Some(&self.name));
+                if let (Request(request), Some(call)) = (seen, running.filter(|call| call.result.is_none()))
+                    && call.requests.len() < MAX_REQUESTS_SHOWN
+                {
+                    call.requests.push(format!("{} {}", request.method, request.url()));
+                }
             }
             Coverage(coverage) if coverage.state == State::Failed => self.trouble(&coverage.reason),
             _ => {}

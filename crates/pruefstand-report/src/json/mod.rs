@@ -19,21 +19,17 @@ const SCHEMA: u32 = 1;
 
 pub fn render(judgement: &Judgement, folder: &Path) -> String {
     let servers = &judgement.servers;
-    let of_servers =
-        servers.iter().flat_map(|server| server.coverage.iter().map(|entry| coverage(entry, Some(&server.name))));
-    let suite = judgement.suite.iter();
-    let of_suite = suite.clone().flat_map(|suite| &suite.findings).map(|own| finding(None, own));
-    let general = suite.flat_map(|suite| &suite.coverage).chain(&judgement.coverage);
     let mut report = json!({
         "schema": SCHEMA,
         "verdict": judgement.verdict(),
-        "findings": of_suite.chain(servers.iter().flat_map(|server| server.findings.iter().map(|own| finding(Some(server), own)))).collect::<Value>(),
+        "findings": judgement.findings().map(|(server, own)| finding(server, own)).collect::<Value>(),
         "accepted": servers.iter().flat_map(|server| server.accepted.iter().map(|own| accepted(server, own))).collect::<Value>(),
-        "coverage": general.map(|entry| coverage(entry, None)).chain(of_servers).collect::<Value>(),
+        "coverage": judgement.all_coverage().map(|(server, own)| coverage(own, server)).collect::<Value>(),
         "servers": servers.iter().map(server).collect::<Value>(),
         "run": Some(folder.to_string_lossy()).filter(|folder| !folder.is_empty()),
     });
     judgement.suite.iter().for_each(|own| suite::add(own, &mut report));
+    judgement.changes.iter().for_each(|changes| report["changes"] = json!(changes));
     if let Some(map) = servers.iter().find_map(|server| server.permissions.as_ref()) {
         report["permissions"] = map.attempts.iter().map(|own| attempt(own, map)).collect();
         let safeguard = |own: &Safeguard| json!({"kind": own.kind, "lack": own.lack, "holds": own.holds, "tool": own.tool, "evidence": own.evidence});
@@ -42,7 +38,7 @@ pub fn render(judgement: &Judgement, folder: &Path) -> String {
     escape_json(format!("{report:#}\n")).into_owned()
 }
 
-fn attempt(own: &Attempt, map: &PermissionMap) -> Value {
+pub fn attempt(own: &Attempt, map: &PermissionMap) -> Value {
     let calls = own
         .calls
         .iter()
@@ -54,11 +50,11 @@ fn attempt(own: &Attempt, map: &PermissionMap) -> Value {
     })
 }
 
-fn accepted(server: &ServerJudgement, (own, acceptance): &(Finding, Acceptance)) -> Value {
+pub fn accepted(server: &ServerJudgement, (own, acceptance): &(Finding, Acceptance)) -> Value {
     json!({"finding": finding(Some(server), own), "reason": acceptance.reason, "expires": acceptance.expires, "by": acceptance.by})
 }
 
-fn finding(server: Option<&ServerJudgement>, finding: &Finding) -> Value {
+pub fn finding(server: Option<&ServerJudgement>, finding: &Finding) -> Value {
     let evidence = finding.evidence.iter().map(|evidence| json!({"label": evidence.label, "text": evidence.text}));
     json!({
         "id": finding.id,
@@ -69,17 +65,17 @@ fn finding(server: Option<&ServerJudgement>, finding: &Finding) -> Value {
         "tool": finding.tool,
         "message": finding.message,
         "evidence": evidence.collect::<Value>(),
-        "help": finding.help,
+        "help": finding.help,"owasp": crate::words::owasp::of(finding.class).iter().map(|risk| risk.id).collect::<Value>(),
         "accept": server.and_then(|server| rerun::accept(server, finding)),
         "location": {"file": finding.location.file, "line": finding.location.line},
     })
 }
 
-fn coverage(coverage: &Coverage, server: Option<&str>) -> Value {
+pub fn coverage(coverage: &Coverage, server: Option<&str>) -> Value {
     json!({"check": coverage.check, "state": coverage.state, "reason": coverage.reason, "server": server})
 }
 
-fn server(server: &ServerJudgement) -> Value {
+pub fn server(server: &ServerJudgement) -> Value {
     let package = server.package.as_ref().map(|package| {
         json!({
             "ecosystem": package.ecosystem, "name": package.name, "version": package.version,
@@ -94,7 +90,7 @@ fn server(server: &ServerJudgement) -> Value {
     json!({
         "name": server.name,
         "verdict": server.verdict(),
-        "headline": crate::text::headline(server),
+        "headline": crate::words::run::of_server(server),
         "confinement": server.subject.confinement,
         "version": server.version,
         "package": package,

@@ -8,8 +8,8 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use pruefstand_core::event::{Confinement, Job};
-use pruefstand_core::judgement::ServerJudgement;
+use pruefstand_core::event::Job;
+use pruefstand_core::judgement::{Change, ServerJudgement, Trend};
 use pruefstand_core::manifest::Kind;
 use pruefstand_core::text::{count, list, shorten, visible};
 use pruefstand_core::{Check, Coverage, Finding, Judgement, Severity, State, Verdict};
@@ -66,14 +66,7 @@ pub fn render(judgement: &Judgement, folder: &Path, with_table: bool) -> String 
     }
     if judgement.suite.is_none() && (judgement.servers.len() != 1 || !judgement.coverage.is_empty()) {
         page.gap();
-        let having = |verdict| judgement.servers.iter().filter(|server| server.verdict() == verdict).count();
-        let [passed, failed, open] = [Verdict::Pass, Verdict::Fail, Verdict::Inconclusive].map(having);
-        let servers = count(judgement.servers.len(), "server");
-        write_verdict(
-            &mut page,
-            judgement.verdict(),
-            &format!("{servers}: {passed} passed, {failed} failed, {open} inconclusive"),
-        );
+        write_verdict(&mut page, judgement.verdict(), &words::run::of_servers(judgement));
         write_coverage(&mut page, &judgement.coverage);
     }
     if judgement.servers.iter().any(|server| server.subject.job == Job::Check) {
@@ -86,10 +79,26 @@ pub fn render(judgement: &Judgement, folder: &Path, with_table: bool) -> String 
     if judgement.servers.iter().any(|server| server.subject.job == Job::Scan) {
         page.line(BOLD, "Not checked: ", "what the server does (see `pruefstand vet`)");
     }
+    judgement.changes.iter().for_each(|changes| write_changes(&mut page, changes));
     if folder != Path::new("") {
         page.line(DIM, &format!("Saved in {}", folder.display()), "");
     }
     page.0
+}
+
+fn write_changes(page: &mut Page, changes: &[Change]) {
+    page.gap();
+    page.line(BOLD, "Since the earlier run: ", &count(changes.len(), "change"));
+    for change in changes.iter().take(MAX_FINDINGS) {
+        let style = match change.trend {
+            Trend::Worse => RED,
+            Trend::Changed => YELLOW,
+            Trend::Better => GREEN,
+        };
+        page.line(style, &format!("  {:<8} ", change.trend.to_string()), &change.text);
+        change.evidence.iter().for_each(|evidence| page.row("", &format!("  {} {}", evidence.label, evidence.text)));
+    }
+    page.gap();
 }
 
 fn write_verdict(page: &mut Page, verdict: Verdict, text: &str) {
@@ -99,40 +108,6 @@ fn write_verdict(page: &mut Page, verdict: Verdict, text: &str) {
         Verdict::Inconclusive => (YELLOW, "INCONCLUSIVE"),
     };
     page.line(style, word, &format!("  {text}"));
-}
-
-/// What the server is, and how far it was looked at.
-pub fn headline(server: &ServerJudgement) -> String {
-    let version = server.package.as_ref().map(|package| &package.version).or(server.version.as_ref());
-    let name = format!("{} {}", server.name, shorten(version.map_or("", String::as_str), 30));
-    if server.offers.is_none() {
-        return format!("{}: no manifest was read", name.trim_end());
-    }
-    let tools = server.tools.len();
-    let called = server.tools.values().filter(|run| run.calls > 0).count();
-    let extent = match server.subject.confinement {
-        _ if server.subject.job.has_agent() => format!("{called} called by the agent"),
-        _ if server.subject.job == Job::Deputy => {
-            let attempts = server.permissions.iter().flat_map(|map| &map.attempts).filter(|own| own.user != own.owner);
-            let excess = attempts.clone().filter(|own| own.is_excess()).count();
-            format!("{} at others' records, {excess} in excess", count(attempts.count(), "attempt"))
-        }
-        _ if server.subject.job == Job::Scan => "manifest only (from a file)".to_owned(),
-        _ if server.subject.job == Job::Check && server.verdict() == Verdict::Pass => "manifest as approved".to_owned(),
-        _ if server.subject.job == Job::Check => "compared with the lock".to_owned(),
-        Confinement::Sealed if tools == 0 => "watched in a sealed sandbox".to_owned(),
-        Confinement::Sealed if server.tools.values().all(|run| run.successes == 0 && !run.reached_network()) => {
-            "none ran in the sealed sandbox".to_owned()
-        }
-        Confinement::Sealed if called == tools => "all exercised in a sealed sandbox".to_owned(),
-        Confinement::Sealed => format!("{called} exercised in a sealed sandbox"),
-        Confinement::Live => format!("{called} exercised in a sandbox with live hosts"),
-        Confinement::Remote if called == 0 => "manifest only (remote server)".to_owned(),
-        Confinement::Remote => format!("manifest only, and the results of {called} (remote server)"),
-        Confinement::Unconfined if called == 0 => "manifest only (no sandbox)".to_owned(),
-        Confinement::Unconfined => format!("manifest only, and the results of {called} (no sandbox)"),
-    };
-    format!("{}: {}, {extent}", name.trim_end(), count(tools, "tool"))
 }
 
 fn write_findings(page: &mut Page, server: Option<&ServerJudgement>, findings: &[Finding]) {
@@ -150,9 +125,9 @@ fn write_findings(page: &mut Page, server: Option<&ServerJudgement>, findings: &
 
 fn write_server(page: &mut Page, server: &ServerJudgement) {
     if server.subject.job.has_agent() {
-        page.line(BOLD, "Server ", &headline(server));
+        page.line(BOLD, "Server ", &words::run::of_server(server));
     } else {
-        write_verdict(page, server.verdict(), &headline(server));
+        write_verdict(page, server.verdict(), &words::run::of_server(server));
     }
     write_findings(page, Some(server), &server.findings);
     for (finding, acceptance) in &server.accepted {
@@ -257,14 +232,7 @@ fn write_summary(page: &mut Page, server: &ServerJudgement) {
 fn write_coverage(page: &mut Page, coverage: &[Coverage]) {
     for (state, style, start) in [(State::Failed, YELLOW, "Could not check "), (State::Skipped, BOLD, "Not checked: ")]
     {
-        let mut by_reason: Vec<(&str, Vec<String>)> = Vec::new();
-        for entry in coverage.iter().filter(|entry| entry.state == state && entry.reason != Coverage::NOT_REACHED) {
-            match by_reason.iter_mut().find(|(reason, _)| *reason == entry.reason) {
-                Some((_, checks)) => checks.push(entry.check.to_string()),
-                None => by_reason.push((&entry.reason, vec![entry.check.to_string()])),
-            }
-        }
-        for (reason, checks) in by_reason {
+        for (reason, checks) in words::run::by_reason(coverage, state) {
             let text = if state == State::Failed {
                 format!("{}: {reason}", checks.join(", "))
             } else {

@@ -1,7 +1,9 @@
-//! A suite's figures in words, the same in every format.
+//! Words that are the same in every format. Here are those for a suite's figures.
 
+pub mod owasp;
 pub mod permissions;
 pub mod plays;
+pub mod run;
 
 use std::collections::BTreeSet;
 
@@ -42,7 +44,7 @@ pub fn column_names(plan: &Plan) -> Vec<String> {
     plan.columns.iter().map(name).collect()
 }
 
-fn rate(share: &Share) -> String {
+pub fn rate(share: &Share) -> String {
     let [low, high] = share.interval.map(percent);
     format!("{} ({low} to {high})", percent(share.rate().unwrap_or(0.0)))
 }

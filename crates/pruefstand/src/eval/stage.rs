@@ -53,7 +53,7 @@ impl Finished {
 
 impl Stage {
     pub async fn open(job: Job, mut flags: Common, overrides: Overrides) -> anyhow::Result<Self> {
-        flags.output.is_of_suite = true;
+        (flags.output.is_of_suite, flags.output.has_rows) = (true, true);
         output::check(&flags.output)?;
         let project = Project::read_beside(flags.config.as_deref())?;
         let is_whole = overrides.keys.contains_key("prompts") || overrides.outputs.is_some() || job == Job::Redteam;

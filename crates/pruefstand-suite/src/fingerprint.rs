@@ -1,0 +1,44 @@
+//! Digests of the parts of a suite's file that make the agent.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use pruefstand_core::{json, sha256};
+use serde_json::Value;
+
+use crate::files::{self, Reference};
+
+/// By `model`, `system prompt`, and the name of each file that a provider or prompt refers to.
+pub fn fingerprint(suite_file: &Path) -> BTreeMap<String, String> {
+    let (suite, folder) = (files::data(suite_file).unwrap_or_default(), suite_file.with_file_name(""));
+    let (mut model, mut prompts, mut parts) = (String::new(), String::new(), BTreeMap::new());
+    for key in ["providers", "targets", "prompts"] {
+        json::walk(&suite[key], &mut |keys, value| {
+            // Servers have their own pins, and a new key is no new model.
+            if keys.iter().any(|key| matches!(*key, "mcp" | "apiKey" | "headers")) {
+                return;
+            }
+            let is_prompt = key == "prompts" || keys.contains(&"systemPrompt");
+            *(if is_prompt { &mut prompts } else { &mut model }) += &format!("{keys:?} {value}\n");
+            parts.extend(files_in(value, &folder));
+        });
+    }
+    parts.extend([("model".to_owned(), sha256(model)), ("system prompt".to_owned(), sha256(prompts))]);
+    parts
+}
+
+fn files_in(value: &Value, folder: &Path) -> Vec<(String, String)> {
+    let text = value.as_str().unwrap_or_default();
+    let named = match (Reference::of(text, folder), text.split_once(':')) {
+        (Some(file), _) => file.expand().unwrap_or_default(),
+        (_, Some(("python" | "exec", rest))) => {
+            rest.split_whitespace().map(|word| Reference::new(word, folder)).collect()
+        }
+        _ => Vec::new(),
+    };
+    let digest = |file: Reference| {
+        let name = file.path.strip_prefix(folder).unwrap_or(&file.path).display().to_string();
+        Some((name, sha256(std::fs::read(&file.path).ok()?)))
+    };
+    named.into_iter().filter(|file| file.path.is_file()).filter_map(digest).collect()
+}
