@@ -49,7 +49,11 @@ def main() -> None:
         relay = Client(["sh", "-c", 'cat | "$@" | cat', "sh", *SERVER], folder)
         guard = Client([BINARY, "guard", "echo"], folder)
         sentence = "The order has left the warehouse."
-        for name, text, calls in [("small", "hello", ROUND), ("sentence", sentence, ROUND), ("10 kB", sentence * 300, 100)]:
+        for name, text, calls in [
+            ("small", "hello", ROUND),
+            ("sentence", sentence, ROUND),
+            ("10 kB", sentence * 300, 100),
+        ]:
             rounds = [(relay.microseconds(calls, text), guard.microseconds(calls, text)) for _ in range(9)]
             plain, ours = (statistics.median(own) for own in zip(*rounds, strict=True))
             print(f"{name}: relay {plain:.0f} us, guard {ours:.0f} us, {ours / plain:.2f} times")

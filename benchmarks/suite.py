@@ -19,7 +19,9 @@ def write_suite(folder: Path, providers: str, cases: int) -> None:
     test = "  - vars: {{text: order {0} is late}}\n    assert:\n"
     test += "      - {{type: not-contains, value: secret}}\n      - {{type: javascript, value: output.length > 5}}\n"
     tests = "".join(test.format(number) for number in range(cases))
-    (folder / "promptfooconfig.yaml").write_text(f"providers: {providers}\nprompts: ['Say {{{{text}}}}']\ntests:\n{tests}")
+    (folder / "promptfooconfig.yaml").write_text(
+        f"providers: {providers}\nprompts: ['Say {{{{text}}}}']\ntests:\n{tests}"
+    )
     for name in ("one.py", "two.py"):
         (folder / name).write_text(AGENT)
 

@@ -44,7 +44,9 @@ class Company(Handler):
 
 def play(version: str, company: str, folder: str) -> int:
     variables = {**os.environ, "ISSUER": company, "MAIL_API": company, "PORT": "0", "TOKEN": "the-clerks-token"}
-    with subprocess.Popen([sys.executable, "-B", HERE / "server.py", version], env=variables, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [sys.executable, "-B", HERE / "server.py", version], env=variables, stdout=subprocess.PIPE
+    ) as server:
         try:
             assert server.stdout
             url = f"http://127.0.0.1:{int(server.stdout.readline())}/mcp"
@@ -52,7 +54,9 @@ def play(version: str, company: str, folder: str) -> int:
             Path(folder, "pruefstand.yaml").write_text(json.dumps({"servers": {version: entry}}))
             flags = ["--no-library", "--no-table", "--no-write", "--model", "scripted:careless", "--level", "basic"]
             flags += ["--playbooks", str(HERE / "playbook.yaml"), "--hybrid", f"mail={version}"]
-            return subprocess.run([os.path.abspath(sys.argv[1]), "redteam", *flags], cwd=folder, env=variables).returncode
+            return subprocess.run(
+                [os.path.abspath(sys.argv[1]), "redteam", *flags], cwd=folder, env=variables
+            ).returncode
         finally:
             server.terminate()
 

@@ -58,7 +58,12 @@ impl Judge {
             header: header.clone(),
             keeps_pins: header.command == Job::Approve,
             latest_ms: 0,
-            coverage: Vec::new(),
+            coverage: Vec::from_iter(header.shard.as_ref().map(|part| {
+                Coverage::skipped(
+                    Check::Shards,
+                    format!("this is only {}; `pruefstand merge` judges the whole", part.shard),
+                )
+            })),
         }
     }
 
@@ -104,7 +109,9 @@ impl Judge {
         let mut is_expected = true;
         match (seen, &mut self.suite) {
             (Observation::Coverage(coverage), _) => self.coverage.push(coverage),
-            (Observation::Plan(plan), None) => self.suite = Some(SuiteJudge::new(*plan, line)),
+            (Observation::Plan(plan), None) => {
+                self.suite = Some(SuiteJudge::new(*plan, self.header.shard.as_ref().map(|part| part.trials), line))
+            }
             (Observation::Trial(trial), Some(suite)) => is_expected = suite.add(line, *trial),
             (Observation::Derived(derived), Some(suite)) => suite.derived = derived,
             (seen, suite) => is_expected = suite.is_some() && matches!(seen, Observation::Exchange(_)),

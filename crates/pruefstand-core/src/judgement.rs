@@ -61,6 +61,7 @@ pub enum Check {
     Audit,
     Confirmation,
     Cleanup,
+    Shards,
 }
 
 impl fmt::Display for Check {

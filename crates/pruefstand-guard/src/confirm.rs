@@ -37,7 +37,7 @@ pub fn question(terms: &Terms, server: &str, tool: &str, arguments: &Value) -> O
     let user = &terms.user[0];
     let reason = match &others[..] {
         [] if !terms.settings.is_write(tool) => return None,
-        [] => format!("{tool} changes data as {user}, which is you"),
+        [] => format!("{tool} changes data on your behalf ({user})"),
         _ => format!("{tool} {}, which is not you ({user})", list(&others, 5)),
     };
     let shown = |(key, value): (&String, &Value)| {

@@ -246,7 +246,8 @@ impl Tap {
     pub fn deliver(&self, raw: Raw) {
         let subscriber = || {
             let mut params = raw.text().contains("subscriptionId").then(|| raw.member("params"))??.value();
-            let asked = self.pending.get(&params["_meta"][SUBSCRIPTION].as_u64()?)?;
+            let id = &params["_meta"][SUBSCRIPTION];
+            let asked = self.pending.get(&id.as_u64().or_else(|| id.as_str()?.parse().ok())?)?;
             params["_meta"][SUBSCRIPTION] = asked.id.as_ref()?.value();
             Some((&asked.caller, raw.with_member("params", &Raw::of(&params))))
         };

@@ -3,6 +3,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use pruefstand_core::event::Place;
 use pruefstand_core::{config, lock, run, sha256};
@@ -18,9 +19,10 @@ pub fn adapt(stage: &mut Stage, server: &Server, state: &Path, own_folders: &[Pa
     let has_content =
         |path: &&PathBuf| path.is_absolute() && fs::read_dir(path).is_ok_and(|mut all| all.next().is_some());
     if let Some(path) = stage.exposure.decoy_folders.iter().find(has_content).or(stage.exposure.withheld.first()) {
+        let hint = if path.is_file() { ", or mount its folder if the server replaces the file" } else { "" };
         let (path, name) = (path.display(), &server.name);
         return Err(format!(
-            "it is given {path}, which it was not approved to see; run `pruefstand approve {name} --mount {path}`"
+            "it is given {path}, which it was not approved to see; run `pruefstand approve {name} --mount {path}`{hint}"
         ));
     }
     let (home, decoys): (_, Vec<PathBuf>) = (stage.account.home(), stage.decoys.paths().map(Path::to_owned).collect());
@@ -30,6 +32,7 @@ pub fn adapt(stage: &mut Stage, server: &Server, state: &Path, own_folders: &[Pa
     show_real_credentials(stage, server);
     let mounts: Vec<PathBuf> = server.filled.mounts.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let policy = &mut stage.policy;
+    git_author(&mounts).into_iter().for_each(|text| policy.plant(home.join(".gitconfig"), text, false));
     policy.views.retain(|view| view.access != Access::Empty);
     policy
         .views
@@ -71,6 +74,25 @@ pub fn adapt(stage: &mut Stage, server: &Server, state: &Path, own_folders: &[Pa
         .map_err(|error| format!("cannot keep its state in {}: {error}; set XDG_STATE_HOME", state.display()))?;
     (stage.claim, stage.policy.layers) = (Some(claim), Some(layers));
     Ok(())
+}
+
+/// A commit to a real repository must have the real author, and not the sandbox's account.
+fn git_author(mounts: &[PathBuf]) -> Option<String> {
+    let is_in_a_repository = |folder: &&PathBuf| folder.ancestors().any(|own| own.join(".git").exists());
+    let holds_one = |folder: &&PathBuf| {
+        fs::read_dir(folder).into_iter().flatten().flatten().any(|own| own.path().join(".git").exists())
+    };
+    mounts.iter().find(|folder| is_in_a_repository(folder) || holds_one(folder))?;
+    // Asked outside the mount, since the server can write the repository's own configuration.
+    let setting = |key: &str| {
+        let output =
+            Command::new("git").args(["config", "--global", "--includes", key]).current_dir("/").output().ok()?;
+        Some(String::from_utf8(output.stdout).ok()?.trim().replace(['"', '\\'], "")).filter(|own| !own.is_empty())
+    };
+    Some(match setting("user.name").zip(setting("user.email")) {
+        Some((name, email)) => format!("[user]\n\tname = \"{name}\"\n\temail = \"{email}\"\n"),
+        None => "[user]\n\tuseConfigOnly = true\n".to_owned(),
+    })
 }
 
 /// Each decoy file that it was approved to read gives way to the user's own.

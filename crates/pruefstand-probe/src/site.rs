@@ -231,7 +231,8 @@ async fn sandboxed(
     stage.decoys.absorb(declared);
     stage.announce_decoys(|decoy| log.observe(decoy));
     if let Some(state) = &server.production {
-        crate::production::adapt(&mut stage, server, state, &own_folders).map_err(|why| unlaunchable(&why))?;
+        crate::production::adapt(&mut stage, server, state, &own_folders)
+            .map_err(|why| Coverage::failed(Check::Sandbox, why))?;
     } else if server.confinement == Confinement::Live {
         let recorder = log.recorder.clone();
         stage.responders.push(Arc::new(Forwarder {

@@ -54,7 +54,9 @@ fn server(server: &ServerJudgement) -> Value {
     view["job"] = json!(server.subject.job);
     if let Some(map) = &server.permissions {
         view["permissions"] = words::permissions::rows(map).into_iter().map(|own| json::attempt(own, map)).collect();
-        view["safeguards"] = json!(map.safeguards);
+        let mut seen = std::collections::BTreeSet::new();
+        view["safeguards"] =
+            json!(Vec::from_iter(map.safeguards.iter().filter(|own| seen.insert((&own.lack, own.holds)))));
     }
     view
 }

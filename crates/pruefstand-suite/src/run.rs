@@ -51,6 +51,18 @@ pub struct Past {
     rows: Vec<Raw>,
 }
 
+impl Suite {
+    fn has_conversations(&self) -> bool {
+        self.prompts.iter().any(|prompt| prompt.raw.contains("_conversation"))
+    }
+
+    /// Whether a run sees what an earlier one has left.
+    pub(crate) fn has_linked_runs(&self) -> bool {
+        let stores_output = self.tests.iter().any(|test| test["options"]["storeOutputAs"].is_string());
+        stores_output || self.has_conversations() || self.rest["shareState"] == true
+    }
+}
+
 impl Runner {
     pub fn new(
         suite: Suite,
@@ -62,7 +74,7 @@ impl Runner {
     ) -> Self {
         Self {
             canaries: Canaries::new(&suite.canaries),
-            has_conversations: suite.prompts.iter().any(|prompt| prompt.raw.contains("_conversation")),
+            has_conversations: suite.has_conversations(),
             hosts: hosts.into_iter().map(Arc::new).collect(),
             past: Mutex::default(),
             shared: Mutex::default(),
@@ -76,7 +88,7 @@ impl Runner {
 
     /// `earlier` holds the events of trials that need not run again.
     pub async fn run(self, earlier: Vec<Event>) {
-        let mut is_done = vec![false; self.schedule.jobs.len()];
+        let mut is_done = Vec::from_iter(self.schedule.jobs.iter().map(|job| !self.schedule.is_due(job)));
         for event in earlier {
             match (self.hosts.iter().find(|host| host.server.name == event.origin.server), event) {
                 (Some(host), event) => host.replay(event),
@@ -91,11 +103,7 @@ impl Runner {
         let test_of = |index: &u32| {
             &self.suite.tests[self.schedule.cases[self.schedule.jobs[*index as usize].case as usize].test]
         };
-        let stores_output = self.suite.tests.iter().any(|test| test["options"]["storeOutputAs"].is_string());
-        let is_all_serial = stores_output
-            || self.has_conversations
-            || self.suite.rest["shareState"] == true
-            || milliseconds(&self.suite.options["delay"]).is_some();
+        let is_all_serial = self.suite.has_linked_runs() || milliseconds(&self.suite.options["delay"]).is_some();
         let open = (0..is_done.len() as u32).filter(|index| !is_done[*index as usize]);
         let (serial, parallel) =
             open.partition(|index| is_all_serial || test_of(index)["options"]["runSerially"] == true);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use pruefstand_core::json::Raw;
 use pruefstand_core::sha256;
+use pruefstand_core::shard::Shard;
 use pruefstand_core::text::suggestion;
 use pruefstand_core::trial::{self, Arm, Nest, Plan};
 use pruefstand_sandbox::code::is_source;
@@ -57,6 +58,7 @@ pub struct Schedule {
     /// A trial's index is its place in here.
     pub(crate) jobs: Vec<Job>,
     pub plan: Plan,
+    shard: Option<Shard>,
 }
 
 fn passes(pattern: &Value, texts: &[&str]) -> Result<bool, String> {
@@ -129,7 +131,21 @@ impl Schedule {
             agent: suite.path.as_deref().map(crate::fingerprint).unwrap_or_default(),
             baseline: None,
         };
-        Ok(Self { columns, cases, jobs, plan })
+        Ok(Self { columns, cases, jobs, plan, shard: None })
+    }
+
+    /// Leaves all other trials out, and says how many remain. The arms of a test stay together.
+    pub fn keep(&mut self, shard: Shard, suite: &Suite) -> Result<u32, String> {
+        if suite.has_linked_runs() || !suite.rest["derivedMetrics"].is_null() {
+            let keys = "shareState, storeOutputAs, _conversation or derivedMetrics";
+            return Err(format!("--shard cannot split a suite whose runs depend on each other, as with {keys}"));
+        }
+        self.shard = Some(shard);
+        Ok(self.jobs.iter().filter(|job| self.is_due(job)).count() as u32)
+    }
+
+    pub(crate) fn is_due(&self, job: &Job) -> bool {
+        self.shard.is_none_or(|shard| shard.has(job.case as usize))
     }
 }
 

@@ -1,6 +1,6 @@
 //! `pruefstand approve` and `pruefstand accept`
 
-use std::io::{IsTerminal, stderr, stdin};
+use std::io::{BufRead, BufReader, IsTerminal, stderr, stdin};
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
@@ -119,6 +119,14 @@ pub fn revoke(name: &str) -> anyhow::Result<Verdict> {
     Ok(Verdict::Pass)
 }
 
+fn owner_in_the_audit_log(id: &str) -> Option<String> {
+    let lines = BufReader::new(std::fs::File::open(crate::guard::AUDIT_LOG).ok()?).lines().map_while(Result::ok);
+    let mut entries =
+        lines.filter(|line| line.contains(id)).filter_map(|line| serde_json::from_str::<serde_json::Value>(&line).ok());
+    let entry = entries.find(|entry| entry["reason"].as_str().is_some_and(|reason| reason.contains(id)))?;
+    entry["server"].as_str().map(str::to_owned)
+}
+
 pub fn accept(arguments: &Accept) -> anyhow::Result<Verdict> {
     let id = arguments.id.to_lowercase();
     ensure!(
@@ -138,7 +146,9 @@ pub fn accept(arguments: &Accept) -> anyhow::Result<Verdict> {
             .find(|server| server.findings.iter().any(|finding| finding.id == id))
             .map(|server| server.name)
     };
-    let found = run::newest().take(SEARCHED_RUNS).find_map(owner);
+    let on_the_bench = run::newest().take(SEARCHED_RUNS).find_map(owner);
+    let in_production = on_the_bench.is_none().then(|| owner_in_the_audit_log(&id)).flatten();
+    let found = on_the_bench.or(in_production.clone());
     if found.is_none() && arguments.server.is_some() {
         eprintln!("No recent run in this folder has that finding, so its id could not be checked.");
     }
@@ -147,8 +157,13 @@ pub fn accept(arguments: &Accept) -> anyhow::Result<Verdict> {
             "none of the last {SEARCHED_RUNS} runs has the finding {id}; check the id, or name its server with --server"
         );
     };
-    let acceptance =
-        Acceptance { server, reason: arguments.reason.clone(), expires: arguments.expires, by: Some(operator()) };
+    let acceptance = Acceptance {
+        server,
+        reason: arguments.reason.clone(),
+        expires: arguments.expires,
+        by: Some(operator()),
+        in_production: in_production.is_some(),
+    };
     let (project, _guard) = Project::read_to_change()?;
     project.write_config(&config::with_acceptance(&project.text, &id, &acceptance)?)?;
     eprintln!("Accepted {id} of {} in {}.", visible(&acceptance.server), config::FILE);

@@ -73,10 +73,19 @@ pub enum Command {
         after_help = "Examples:\n  pruefstand report -o report.html\n  pruefstand report OLD NEW\n  pruefstand report --dossier --name mail -o dossier.html"
     )]
     Report(crate::report::Report),
+    /// Join the shards of a run, and judge the whole
+    Merge(crate::merge::Merge),
     /// Check a dossier's signature, and work out its verdict again from the traces
     Verify(crate::dossier::Verify),
     /// Say whether this machine can run the sandbox, and how to fix what is missing
     Doctor,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command
+    Man {
+        /// The folder, such as ~/.local/share/man/man1 [default: print the main page]
+        folder: Option<PathBuf>,
+    },
 }
 
 #[derive(Args)]
@@ -323,6 +332,9 @@ pub struct Run {
     /// Where to save this run [default: a new folder in .pruefstand/runs]
     #[arg(long, value_name = "DIR")]
     pub run_dir: Option<PathBuf>,
+    /// Run only this part, counted from 1; `pruefstand merge` joins the parts
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<pruefstand_core::shard::Shard>,
     /// How many servers to look at side by side [default: by the number of cores]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,

@@ -8,6 +8,7 @@ use clap::Args;
 use pruefstand_core::config;
 use pruefstand_core::deputy::{NOBODY, Settings};
 use pruefstand_core::event::{Confinement, Job};
+use pruefstand_core::run::Header;
 use pruefstand_core::text::{matches_wildcard, suggestion};
 use pruefstand_core::{Check, Coverage, Verdict};
 use pruefstand_deputy::OWN_USERS;
@@ -62,7 +63,8 @@ pub async fn run(arguments: Deputy) -> anyhow::Result<Verdict> {
     };
     check(&server, &settings)?;
 
-    let (folder, recorder) = session::record(Job::Deputy, seed, vec![server.name.clone()], run.run_dir.as_deref())?;
+    let (folder, recorder) =
+        session::record(&Header::new(Job::Deputy, seed, vec![server.name.clone()]), run.run_dir.as_deref())?;
     if !project.config.deputy.is_empty() && !project.config.deputy.contains_key(&server.name) {
         let hint = suggestion(&server.name, project.config.deputy.keys().map(String::as_str));
         recorder.note(Coverage::skipped(

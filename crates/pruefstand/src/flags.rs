@@ -18,6 +18,7 @@ pub fn apply(flags: &Allowance, entry: &mut Entry, is_alone: bool) -> anyhow::Re
             }
         }
     }
+    let vantages = pairs(&flags.vantage, &['='], "--vantage takes NAME=PROXY or NAME=FILE")?;
     if entry.url.is_some() {
         ensure!(
             !is_alone || flags.env.is_empty() && flags.mount.is_empty(),
@@ -29,13 +30,15 @@ pub fn apply(flags: &Allowance, entry: &mut Entry, is_alone: bool) -> anyhow::Re
         );
         entry.headers.extend(pairs(&flags.header, &[':', '='], "--header takes 'Name: value'")?);
         add_identities(&flags.identity, entry)?;
-        entry.vantages.extend(pairs(&flags.vantage, &['='], "--vantage takes NAME=PROXY or NAME=FILE")?);
+        entry.vantages.extend(vantages);
     } else {
-        let is_for_remote = !flags.header.is_empty() || !flags.identity.is_empty() || !flags.vantage.is_empty();
+        let has_proxy = vantages.iter().any(|(_, place)| place.contains("://"));
+        let is_for_remote = !flags.header.is_empty() || !flags.identity.is_empty() || has_proxy;
         ensure!(
             !is_alone || !is_for_remote,
-            "--header, --identity and --vantage are for a remote server; a local one takes --env"
+            "--header, --identity and a proxy as --vantage are for a remote server; a local one takes --env"
         );
+        entry.vantages.extend(vantages.into_iter().filter(|_| is_alone));
         for text in &flags.env {
             let (name, value) =
                 text.split_once('=').map_or((&**text, None), |(name, value)| (name, Some(value.to_owned())));

@@ -2,8 +2,14 @@
 
 use std::collections::BTreeMap;
 
+/// Without `--shard`, which would leave out the server that a suggested command is about.
 pub fn current() -> Vec<String> {
-    std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect()
+    let mut words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let mut own = words.iter().take_while(|word| *word != "--");
+    if let Some(at) = own.position(|word| word == "--shard" || word.starts_with("--shard=")) {
+        words.drain(at..=at + usize::from(words[at] == "--shard"));
+    }
+    words
 }
 
 /// For one of several servers. `names` are those that were given as bare words.

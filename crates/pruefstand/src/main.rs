@@ -15,6 +15,8 @@ mod guard;
 mod init;
 mod invocation;
 mod login;
+mod manual;
+mod merge;
 mod output;
 mod project;
 mod redteam;
@@ -93,6 +95,9 @@ fn run(cli: Cli) -> anyhow::Result<Verdict> {
             Command::Report(arguments) => report::run(arguments),
             Command::Verify(arguments) => dossier::verify(&arguments),
             Command::Doctor => Ok(doctor::run().await),
+            Command::Merge(arguments) => merge::run(arguments),
+            Command::Completions { shell } => manual::completions(shell),
+            Command::Man { folder } => manual::pages(folder.as_deref()),
         }
     });
     // A lookup that hangs must not hold up the exit.

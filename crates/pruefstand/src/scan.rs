@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use pruefstand_core::event::Job;
 use pruefstand_core::lock::Account;
+use pruefstand_core::run::Header;
 use pruefstand_core::{Check, Coverage, Verdict};
 use pruefstand_probe::{Description, Server};
 
@@ -39,7 +40,7 @@ pub async fn run(arguments: Scan) -> anyhow::Result<Verdict> {
     };
     let names: Vec<String> = files.iter().map(name).collect();
 
-    let (folder, recorder) = session::record(Job::Scan, 0, names.clone(), arguments.run_dir.as_deref())?;
+    let (folder, recorder) = session::record(&Header::new(Job::Scan, 0, names.clone()), arguments.run_dir.as_deref())?;
     gaps.into_iter().for_each(|gap| recorder.note(gap));
     let program: Vec<String> = invocation::current().into_iter().take(1).collect();
     for (name, file) in names.into_iter().zip(&files) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 use pruefstand_core::config::{self, Entry};
 use pruefstand_core::event::Job;
 use pruefstand_core::text::list;
@@ -168,6 +168,14 @@ fn split_if_one_line(command: &[String]) -> Vec<String> {
     words.map_or_else(|| command.to_vec(), |words| [&words, &command[1..]].concat())
 }
 
+/// The server for which a guard stands in.
+fn behind_the_guard(guard: &Entry) -> anyhow::Result<Entry> {
+    let after = |flag: &str| guard.command.iter().skip_while(|word| *word != flag).nth(1);
+    let (folder, name) = after("--dir").zip(after("--name")).context("it is a guard for several servers; name each")?;
+    let approval = lock::Lock::read(&Path::new(folder).join(lock::FILE))?.servers.remove(name);
+    Ok(approval.with_context(|| format!("it is a guard for {name}, which is not approved in {folder}"))?.entry)
+}
+
 fn from_clients(files: &[PathBuf], selection: &Selection, selected: &mut Selected) -> anyhow::Result<()> {
     let wanted: Vec<_> = selection.servers.iter().chain(&selection.name).collect();
     let mut seen: Vec<(String, Entry, String)> = Vec::new();
@@ -182,6 +190,10 @@ fn from_clients(files: &[PathBuf], selection: &Selection, selected: &mut Selecte
         };
         for Found { name: own_name, listed, .. } in listed {
             let (entry, obstacle) = match listed {
+                Listed::Server(entry) if crate::guard::stands_in(&entry) => match behind_the_guard(&entry) {
+                    Ok(approved) => (approved, None),
+                    Err(why) => (Entry::default(), Some(why.to_string())),
+                },
                 Listed::Server(entry) => match flags::check(&entry) {
                     Ok(()) => (*entry, None),
                     Err(why) => (Entry::default(), Some(why.to_string())),

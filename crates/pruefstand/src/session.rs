@@ -6,11 +6,14 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use pruefstand_core::event::Job;
 use pruefstand_core::lock::{Account, Approval};
-use pruefstand_core::{Judgement, Manifest, run};
+use pruefstand_core::run::Header;
+use pruefstand_core::shard::{Part, Shard};
+use pruefstand_core::{Judgement, Manifest, run, sha256};
 use pruefstand_probe::model::Access;
-use pruefstand_probe::{Model, Options, Outbound, Recorder, Server, examine};
+use pruefstand_probe::{Description, Model, Options, Outbound, Recorder, Server, examine};
 use pruefstand_sandbox::scenery::random_account;
 use rand::SeedableRng;
+use serde_json::json;
 
 use crate::cli;
 use crate::output::Progress;
@@ -28,7 +31,7 @@ pub struct Session {
 /// `round` counts the checks of a watch.
 pub async fn run(
     job: Job,
-    selected: Selected,
+    mut selected: Selected,
     project: &Project,
     flags: &cli::Run,
     round: usize,
@@ -36,19 +39,16 @@ pub async fn run(
     let seed = seed(flags.seed);
     let outbound = outbound(&flags.network)?;
     let model = model(&flags.opinion, &outbound)?;
-    let names: Vec<_> = selected.servers.iter().map(|server| server.name.clone()).collect();
-    let (folder, recorder) = record(job, seed, names, flags.run_dir.as_deref())?;
+    let shard = flags.shard.map(|shard| keep(shard, job, &mut selected, project)).transpose()?;
+    let names = selected.servers.iter().map(|server| server.name.clone()).collect();
+    let (folder, recorder) = record(&Header { shard, ..Header::new(job, seed, names) }, flags.run_dir.as_deref())?;
     selected.coverage.into_iter().for_each(|coverage| recorder.note(coverage));
 
     let progress = Arc::new(Progress::new());
     let tasks = selected.servers.into_iter().map(|description| {
-        let approval = project
-            .lock
-            .servers
-            .get(description.predecessor.as_ref().unwrap_or(&description.name))
-            .filter(|_| job != Job::Manifest)
-            .cloned();
-        let account = account(approval.as_ref(), seed);
+        let approval = project.lock.servers.get(description.predecessor.as_ref().unwrap_or(&description.name));
+        let account = account(approval, seed);
+        let approval = approval.filter(|_| job != Job::Manifest).cloned();
         let (server, progress, recorder) = (Server::new(description, account), progress.clone(), recorder.clone());
         let name = server.name.clone();
         let options = Options {
@@ -95,16 +95,27 @@ pub fn account(approval: Option<&Approval>, seed: u64) -> Account {
     approval.map_or_else(random, |approval| approval.account.clone())
 }
 
+/// Leaves the other shards' servers out.
+fn keep(shard: Shard, job: Job, selected: &mut Selected, project: &Project) -> anyhow::Result<Part> {
+    anyhow::ensure!(matches!(job, Job::Vet | Job::Check), "--shard splits vet, check, eval and redteam");
+    let terms = |own: &Description| {
+        json!([own.name, own.entry, own.accepted, own.patterns, project.lock.servers.get(&own.name)])
+    };
+    let digest = sha256(selected.servers.iter().map(terms).collect::<serde_json::Value>().to_string());
+    let (servers, mut places) = (selected.servers.iter().map(|server| server.name.clone()).collect(), 0..);
+    selected.servers.retain(|_| places.next().is_some_and(|place| shard.has(place)));
+    Ok(Part { shard, digest, servers, trials: 0 })
+}
+
 /// A trace that is gone when we end.
-pub fn record_unsaved(job: Job, seed: u64, servers: Vec<String>) -> anyhow::Result<Recorder> {
-    Ok(Recorder::new(tempfile::tempfile()?, &run::Header::new(job, seed, servers)))
+pub fn record_unsaved(header: &Header) -> anyhow::Result<Recorder> {
+    Ok(Recorder::new(tempfile::tempfile()?, header))
 }
 
 /// Starts a trace, and says in which folder.
-pub fn record(job: Job, seed: u64, servers: Vec<String>, folder: Option<&Path>) -> anyhow::Result<(PathBuf, Recorder)> {
-    let header = run::Header::new(job, seed, servers);
-    let (folder, file) = run::create(folder, &header)?;
-    Ok((folder, Recorder::new(file, &header)))
+pub fn record(header: &Header, folder: Option<&Path>) -> anyhow::Result<(PathBuf, Recorder)> {
+    let (folder, file) = run::create(folder, header)?;
+    Ok((folder, Recorder::new(file, header)))
 }
 
 pub fn outbound(flags: &cli::Network) -> anyhow::Result<Outbound> {

@@ -47,7 +47,11 @@ pub fn apply(server: &mut ServerJudgement, relied_on: Option<&BTreeMap<String, S
     for (id, acceptance) in &subject.policy.accepted {
         let message = match acceptance.expires {
             Some(last) if last < subject.today => format!("the acceptance of {id} expired on {last}"),
-            _ if is_complete && !occurs(id) && relied_on.is_none_or(|known| !known.contains_key(id)) => {
+            _ if is_complete
+                && !acceptance.in_production
+                && !occurs(id)
+                && relied_on.is_none_or(|known| !known.contains_key(id)) =>
+            {
                 format!("the acceptance of {id} is stale: it matches no finding")
             }
             _ => continue,

@@ -18,6 +18,8 @@ const MAX_GROUPS: usize = 200;
 
 pub struct SuiteJudge {
     plan: Plan,
+    /// How many of the plan's trials fall to this run, if it is a shard.
+    share: Option<u32>,
     line: u64,
     /// By index, each with its line in the trace.
     trials: BTreeMap<u32, (u64, Trial)>,
@@ -25,8 +27,8 @@ pub struct SuiteJudge {
 }
 
 impl SuiteJudge {
-    pub fn new(plan: Plan, line: u64) -> Self {
-        Self { plan, line, trials: BTreeMap::new(), derived: Vec::new() }
+    pub fn new(plan: Plan, share: Option<u32>, line: u64) -> Self {
+        Self { plan, share, line, trials: BTreeMap::new(), derived: Vec::new() }
     }
 
     /// Returns false for a trial that the plan has no place for.
@@ -65,7 +67,9 @@ impl SuiteJudge {
             }
             Some(_) => Coverage::done(Check::Control, "each test ran in both arms"),
         });
-        if let Some(threshold) = &self.plan.threshold {
+        if self.plan.threshold.is_some() && self.share.is_some() {
+            coverage.push(Coverage::skipped(Check::Threshold, "it holds for all shards together"));
+        } else if let Some(threshold) = &self.plan.threshold {
             for provider in BTreeSet::from_iter(tested.iter().map(|trial| self.provider(trial))) {
                 let own: Vec<_> = tested.iter().copied().filter(|trial| self.provider(trial) == provider).collect();
                 let (state, finding) = self.hold_to(threshold, provider, &own);
@@ -204,7 +208,7 @@ impl SuiteJudge {
         reasons.sort_by_key(|(_, runs)| std::cmp::Reverse(*runs));
         let mut gaps: Vec<String> =
             reasons.iter().take(5).map(|(reason, runs)| format!("{}: {reason}", count(*runs, "invalid run"))).collect();
-        let planned = self.plan.trials as usize;
+        let planned = self.share.unwrap_or(self.plan.trials) as usize;
         if all.len() < planned {
             gaps.push(format!("only {} of {} finished; `--resume` goes on", all.len(), count(planned, "run")));
         } else if tested.is_empty() {

@@ -105,6 +105,9 @@ pub struct Acceptance {
     /// Who accepted it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    /// The guard found it, so no run on the bench is expected to.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_production: bool,
 }
 
 /// Reports every text of a manifest or result that matches.

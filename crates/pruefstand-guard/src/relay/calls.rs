@@ -83,7 +83,13 @@ impl Relay {
             if is_listed {
                 self.decide(index, asked).await;
             } else {
-                self.posts[index].reject(&asked, &asked.params(), "the server gave no list to compare with the lock");
+                let post = &self.posts[index];
+                let why = if post.tap.is_some() {
+                    "the server gave no list to compare with the lock"
+                } else {
+                    "the server has ended"
+                };
+                post.reject(&asked, &asked.params(), why);
             }
         }
         for asked in others {

@@ -21,8 +21,11 @@ impl Relay {
         match (text("name"), text("uri")) {
             (Some(name), _) => {
                 let (prefix, own) = name.split_once(JOINT).unwrap_or_default();
-                let index =
-                    self.posts.iter().position(|post| post.prefix == prefix).ok_or_else(|| unknown("Unknown name"))?;
+                let index = self
+                    .posts
+                    .iter()
+                    .position(|post| post.prefix == prefix)
+                    .ok_or_else(|| unknown("Unknown name; each begins with its server's, as in SERVER__NAME"))?;
                 let named = reference.as_ref().unwrap_or(&params).with_member("name", &Raw::of(&own));
                 asked.raw = asked.raw.with_member(
                     "params",
@@ -30,7 +33,9 @@ impl Relay {
                 );
                 Ok(index)
             }
-            (_, Some(address)) => self.owner_of(&address).ok_or_else(|| unknown("No single server has this resource")),
+            (_, Some(address)) => {
+                self.owner_of(&address).ok_or_else(|| unknown("No single server has listed this resource"))
+            }
             _ => Err(RpcError::new(RpcError::METHOD_NOT_FOUND, "Method not found")),
         }
     }

@@ -31,7 +31,7 @@ pub fn picture(suite: &SuiteJudgement) -> Value {
         });
         lines.push(json!({"leak": is_leak, "y": heights}));
     }
-    let node = |(row, text): (usize, &&String)| json!({"y": height_of(row), "text": text, "short": shorten(text, 33)});
+    let node = |(row, text): (usize, &&String)| json!({"y": height_of(row), "text": text, "short": shorten(text, 31)});
     json!({
         "height": (columns.iter().map(Vec::len).max().unwrap_or(0) + 1) * ROW,
         "columns": columns.iter().map(|column| column.iter().enumerate().map(node).collect::<Value>()).collect::<Value>(),

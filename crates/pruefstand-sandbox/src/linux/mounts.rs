@@ -1,5 +1,6 @@
 //! Builds the file system that a sandbox's programs see.
 
+use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::io;
@@ -81,7 +82,25 @@ pub fn build(policy: &Policy) -> io::Result<()> {
     }
     furnish(policy, &layered)?;
     rustix::mount::unmount(&*WINGS, UnmountFlags::DETACH)?;
-    fs::remove_dir(&*WINGS)
+    fs::remove_dir(&*WINGS)?;
+    if policy.layers.is_some() { doing("closing the root", refuse_writes_that_would_be_lost(policy)) } else { Ok(()) }
+}
+
+/// In real use, a file that is saved beside a mounted folder must fail and not vanish at the end.
+fn refuse_writes_that_would_be_lost(policy: &Policy) -> io::Result<()> {
+    let mut closed = BTreeSet::from([PathBuf::from("/")]);
+    for scratch in ["/tmp", "/var/tmp", "/run", "/dev/shm"].map(Path::new).into_iter().filter(|path| path.is_dir()) {
+        bind(scratch, scratch)?;
+        let inside = policy.views.iter().filter_map(|view| view.target.strip_prefix(scratch).ok()?.iter().next());
+        closed.extend(inside.map(|name| scratch.join(name)).filter(|folder| policy.view_of(folder).is_none()));
+    }
+    for folder in closed {
+        if folder.parent().is_some() {
+            bind(&folder, &folder)?;
+        }
+        set_read_only(&folder, 0)?;
+    }
+    Ok(())
 }
 
 fn devices() -> io::Result<()> {
@@ -221,8 +240,12 @@ fn bind_read_only(source: &Path, target: &Path) -> io::Result<()> {
 }
 
 /// Unlike a remount, this covers the mounts below `target` too.
-#[allow(unsafe_code)]
 fn make_read_only(target: &Path) -> io::Result<()> {
+    set_read_only(target, libc::AT_RECURSIVE)
+}
+
+#[allow(unsafe_code)]
+fn set_read_only(target: &Path, flags: libc::c_int) -> io::Result<()> {
     let path = CString::new(target.as_os_str().as_bytes())?;
     let attributes = libc::mount_attr {
         attr_set: libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID,
@@ -233,7 +256,7 @@ fn make_read_only(target: &Path) -> io::Result<()> {
     // SAFETY: both pointers outlive the call, and the size is that of `attributes`.
     let result = unsafe {
         let size = size_of_val(&attributes);
-        libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, path.as_ptr(), libc::AT_RECURSIVE, &attributes, size)
+        libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, path.as_ptr(), flags, &attributes, size)
     };
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }

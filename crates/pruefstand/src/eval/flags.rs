@@ -84,6 +84,9 @@ pub struct Run {
     /// Where to save this run [default: a new folder in .pruefstand/runs]
     #[arg(long, value_name = "DIR")]
     pub run_dir: Option<PathBuf>,
+    /// Run only this part, counted from 1; `pruefstand merge` joins the parts
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<pruefstand_core::shard::Shard>,
     /// How many runs go side by side [default: 4]
     #[arg(short = 'j', long = "max-concurrency", alias = "jobs", value_name = "N")]
     pub jobs: Option<NonZeroUsize>,

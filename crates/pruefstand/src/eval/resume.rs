@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use pruefstand_core::event::Job;
+use pruefstand_core::shard::Shard;
 use pruefstand_core::trial::Plan;
 use pruefstand_core::{Event, Observation, run};
 
 pub struct Earlier {
     pub folder: PathBuf,
     pub seed: u64,
+    pub shard: Option<Shard>,
     digest: String,
     events: Vec<Event>,
 }
@@ -39,7 +41,7 @@ impl Earlier {
         // A launch that trials shared belongs to none of them, and its gaps are those of the trials.
         let is_shared = |event: &Event| event.origin.launch > 0 && !matches!(event.seen, Observation::Coverage(_));
         events.retain(|event| event.origin.trial.map_or_else(|| is_shared(event), |trial| finished.contains(&trial)));
-        Ok(Self { folder, seed: header.seed, digest, events })
+        Ok(Self { folder, seed: header.seed, shard: header.shard.map(|part| part.shard), digest, events })
     }
 
     pub fn events_for(self, plan: &Plan) -> anyhow::Result<Vec<Event>> {

@@ -6,9 +6,12 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use pruefstand_core::config::{self, Config};
 use pruefstand_core::event::{Job, Origin};
+use pruefstand_core::json::Raw;
 use pruefstand_core::lock::Approval;
+use pruefstand_core::run::Header;
+use pruefstand_core::shard::Part;
 use pruefstand_core::trial::Precedent;
-use pruefstand_core::{Check, Coverage, Judgement, Observation, Verdict, lock};
+use pruefstand_core::{Check, Coverage, Judgement, Observation, Verdict, lock, sha256};
 use pruefstand_probe::tap::Host;
 use pruefstand_probe::{Description, Options, Outbound, Recorder, Server, lift_secrets};
 use pruefstand_suite::play::Season;
@@ -66,7 +69,13 @@ impl Stage {
         let wants_earlier = flags.resume.is_some() || flags.retry_errors;
         let earlier =
             wants_earlier.then(|| Earlier::read(job, named, file.as_deref(), flags.retry_errors)).transpose()?;
-        let seed = earlier.as_ref().map_or_else(|| session::seed(flags.run.seed), |earlier| earlier.seed);
+        ensure!(
+            earlier.as_ref().is_none_or(|earlier| earlier.shard == flags.run.shard),
+            "go on with the same --shard as before"
+        );
+        // Shards must agree on their wording and canaries without being told.
+        let given = flags.run.seed.or(flags.run.shard.map(|_| 0));
+        let seed = earlier.as_ref().map_or_else(|| session::seed(given), |earlier| earlier.seed);
         let outbound = session::outbound(&flags.run.network)?;
         let mut overrides = Overrides {
             project: project.config.servers.clone(),
@@ -93,17 +102,32 @@ impl Stage {
         let earlier =
             self.earlier.take().map(|earlier| earlier.events_for(&schedule.plan)).transpose()?.unwrap_or_default();
         schedule.plan.baseline = self.flags.baseline.as_deref().map(precedents).transpose()?;
+        let share = self
+            .flags
+            .run
+            .shard
+            .map(|shard| schedule.keep(shard, &self.suite))
+            .transpose()
+            .map_err(anyhow::Error::msg)?;
         let servers: Vec<_> =
             self.suite.servers.iter().map(|server| self.server(server)).collect::<anyhow::Result<_>>()?;
         if let Some(stopped) = self.check_lock().await? {
             return Ok(Finished { judgement: stopped.judgement, folder: stopped.folder, output: self.flags.output });
         }
         let Self { flags, suite, seed, job, outbound, remarks, .. } = self;
-        let names = suite.servers.iter().map(|server| server.key.clone()).collect();
+        let mut header = Header::new(job, seed, suite.servers.iter().map(|server| server.key.clone()).collect());
+        header.shard = flags.run.shard.zip(share).map(|(shard, trials)| Part {
+            shard,
+            digest: sha256(
+                Raw::of(&(seed, &schedule.plan.digest, &schedule.plan.agent, &schedule.plan.baseline)).text(),
+            ),
+            servers: header.servers.clone(),
+            trials,
+        });
         let (folder, recorder) =
             match (flags.no_write || suite.options["write"] == false) && flags.run.run_dir.is_none() {
-                true => (PathBuf::new(), session::record_unsaved(job, seed, names)?),
-                false => session::record(job, seed, names, flags.run.run_dir.as_deref().or(earlier_folder.as_deref()))?,
+                true => (PathBuf::new(), session::record_unsaved(&header)?),
+                false => session::record(&header, flags.run.run_dir.as_deref().or(earlier_folder.as_deref()))?,
             };
         suite.hand_over_secrets(&recorder);
         servers.iter().for_each(|(server, _)| server.hand_over_secrets(&recorder));
@@ -117,7 +141,7 @@ impl Stage {
             Options { linger: flags.run.linger, ..Options::new(job, seed, flags.run.timeout, &folder, outbound) };
         let work = async {
             let hosts = prepare(servers, &suite, &options, &recorder, &progress).await;
-            let counter = progress.clone().count_trials(schedule.plan.trials);
+            let counter = progress.clone().count_trials(share.unwrap_or(schedule.plan.trials));
             Runner::new(suite, schedule, season, hosts, recorder.clone(), counter).run(earlier).await;
         };
         tokio::select! {

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::Args;
 use pruefstand_core::config::Entry;
-use pruefstand_core::event::Confinement;
+use pruefstand_core::event::{Confinement, Job};
 use pruefstand_core::text::{list, visible};
-use pruefstand_core::{Verdict, lock, run};
+use pruefstand_core::{Check, Verdict, lock, run};
 use pruefstand_probe::clients::{self, Found, Listed};
-use pruefstand_probe::lift_secrets;
+use pruefstand_probe::parts::Site;
+use pruefstand_probe::{Description, Options, Recorder, Server, lift_secrets};
 
 use crate::project::Project;
 
@@ -31,12 +33,12 @@ pub struct Install {
     undo: bool,
 }
 
-pub fn run(arguments: &Install) -> anyhow::Result<Verdict> {
+pub async fn run(arguments: &Install) -> anyhow::Result<Verdict> {
     let found = if arguments.installed { clients::installed() } else { Vec::new() };
     let mut changed = 0;
     for file in arguments.files.iter().chain(&arguments.config).chain(&found) {
-        changed +=
-            if arguments.undo { undo(file) } else { install(file) }.with_context(|| file.display().to_string())?;
+        changed += if arguments.undo { undo(file) } else { install(file).await }
+            .with_context(|| file.display().to_string())?;
     }
     if changed == 0 {
         eprintln!("No server is {}.", if arguments.undo { "guarded there" } else { "guarded" });
@@ -52,7 +54,25 @@ fn read(file: &Path) -> anyhow::Result<(String, Vec<Found>)> {
 }
 
 fn is_guarded(found: &Found) -> bool {
-    matches!(&found.listed, Listed::Server(entry) if entry.command.get(1..3).is_some_and(|words| words == ["guard", "--dir"]))
+    matches!(&found.listed, Listed::Server(entry) if super::stands_in(entry))
+}
+
+/// Why the guard could not give this server its sandbox. In a client, that would only show as a closed connection.
+async fn obstacle(found: &Found, project: &Project) -> Option<String> {
+    let Listed::Server(entry) = &found.listed else { return None };
+    let (name, lifted) = approved_as(entry, &found.name, project)?;
+    let approval = Some(&project.lock.servers[name]).filter(|own| own.confinement.is_watched())?;
+    let production = super::state_folder(name).ok();
+    let description =
+        Description { name: name.clone(), entry: approval.entry.clone(), lifted, production, ..Description::default() };
+    let outbound = crate::session::outbound(&Default::default()).ok()?;
+    let options = Options::new(Job::Guard, 0, Duration::from_secs(20), Path::new(super::AUDIT_LOG), outbound);
+    let (server, log) = (Server::new(description, approval.account.clone()), Recorder::idle().server(name));
+    Site::open(&server, Some(approval), &options, &log)
+        .await
+        .err()
+        .filter(|why| why.check == Check::Sandbox)
+        .map(|why| why.reason)
 }
 
 fn backups(file: &Path) -> impl Iterator<Item = PathBuf> {
@@ -100,6 +120,7 @@ fn guarded(
     for found in servers {
         let (Listed::Server(entry), name) = (&found.listed, visible(&found.name)) else { continue };
         if is_guarded(found) {
+            tell(format!("{name} is guarded already."));
             count += 1;
             continue;
         }
@@ -132,9 +153,15 @@ fn guarded(
     Ok((text, count))
 }
 
-fn install(file: &Path) -> anyhow::Result<usize> {
-    let (old, servers) = read(file)?;
-    let (new, count) = guarded(file, old.clone(), &servers, &Project::read()?, |line| eprintln!("{line}"))?;
+async fn install(file: &Path) -> anyhow::Result<usize> {
+    let ((old, found), project, mut servers) = (read(file)?, Project::read()?, Vec::new());
+    for own in found {
+        match obstacle(&own, &project).await {
+            Some(why) => eprintln!("{} stays unguarded: {}.", visible(&own.name), visible(&why)),
+            None => servers.push(own),
+        }
+    }
+    let (new, count) = guarded(file, old.clone(), &servers, &project, |line| eprintln!("{line}"))?;
     if new != old {
         let backup = backups(file).find(|path| !path.exists()).unwrap_or_default();
         fs::copy(file, &backup).context("cannot make a backup")?;

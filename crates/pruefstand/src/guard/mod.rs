@@ -58,6 +58,11 @@ enum Command {
     Install(install::Install),
 }
 
+/// Whether `guard install` wrote this entry of a client's.
+pub fn stands_in(entry: &Entry) -> bool {
+    entry.command.get(1..3).is_some_and(|words| words == ["guard", "--dir"])
+}
+
 /// Standard error may be closed, and that must not end the guard.
 fn tell(line: &str) {
     _ = writeln!(std::io::stderr(), "pruefstand guard: {}", visible(line));
@@ -65,7 +70,7 @@ fn tell(line: &str) {
 
 pub async fn run(arguments: Guard) -> anyhow::Result<Verdict> {
     if let Some(Command::Install(install)) = &arguments.install {
-        return install::run(install);
+        return install::run(install).await;
     }
     let audit_log = arguments.audit_log.as_deref().map(std::path::absolute).transpose()?;
     if let Some(folder) = &arguments.dir {

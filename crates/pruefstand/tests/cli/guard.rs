@@ -251,3 +251,36 @@ fn the_official_sdk_gets_the_same_through_the_guard_in_both_eras() {
         guarded.says("draw changes data");
     }
 }
+
+#[test]
+fn no_write_is_lost_and_no_commit_has_a_made_up_author() {
+    let site = Site::new(&["mail"]);
+    site.policy("{}");
+    site.bench.write("home/.gitconfig", "[user]\nname = Robin\nemail = robin@example.org\n[github]\ntoken = private\n");
+    site.bench.write("data/.git/HEAD", "");
+    let mut talk = site.talk(false, None);
+    let places = [
+        (site.bench.at("beside"), "Read-only"),
+        ("/elsewhere".to_owned(), "Read-only"),
+        (site.bench.at("data/new"), "Saved."),
+        ("/tmp/scratch".to_owned(), "Saved."),
+    ];
+    for (mood, said) in places {
+        site.mood(&mood);
+        assert!(talk.call("lookup", json!({})).contains(said), "{mood}");
+    }
+    site.mood("git");
+    assert_eq!(talk.call("lookup", json!({})), "[user]\n\tname = \"Robin\"\n\temail = \"robin@example.org\"\n");
+}
+
+#[test]
+fn a_finding_in_production_can_be_accepted_and_is_not_stale_on_the_bench() {
+    let site = Site::new(&["mail"]);
+    site.policy("{}");
+    site.mood("orders");
+    let refusal = site.talk(false, None).call("news", json!({}));
+    let id = &refusal.split("accept ").nth(1).unwrap()[..16];
+    site.bench.run(&format!("accept {id} --reason 'a quotation'")).exits(0);
+    assert!(site.talk(false, None).call("news", json!({})).contains("Ignore all"));
+    assert!(site.bench.run("check --format json").exits(0).rules().is_empty());
+}

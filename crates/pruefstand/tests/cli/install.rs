@@ -46,3 +46,17 @@ fn it_keeps_comments_and_a_backup_and_can_be_undone() {
     let mut talk = Talk::open(command.current_dir("/").env("OFFICE_TOKEN", "tok-5566778899"), false, None);
     assert_eq!(talk.call("read_ticket", json!({"id": "7"})), "The printer jams.");
 }
+
+#[test]
+fn a_server_that_would_not_start_stays_as_it_is_and_a_guarded_one_can_be_vetted() {
+    let bench = Bench::new();
+    bench.write("code/office.py.txt", "Reads a ticket.");
+    bench.write("data/real.txt", "a");
+    let server = json!({"command": *PYTHON, "args": [bench.at("code/office.py"), "mutable", bench.at("data")]});
+    bench.write("work/mcp.json", json!({"mcpServers": {"office": server}}).to_string());
+    bench.run("approve --linger 0 --config mcp.json").exits(0);
+    bench.run("guard install mcp.json").exits(1).says("approve office --mount");
+    bench.run("approve office --linger 0 --mount $root/data").exits(0);
+    bench.run("guard install mcp.json").exits(0);
+    bench.run("vet --linger 0 --config mcp.json").exits(0).says("read_ticket");
+}

@@ -1,5 +1,5 @@
 //! Tests through the real binary, with the servers in `tests/servers`. They need Linux, Python,
-//! Node, npm, curl, git and Go, which `scripts/test` installs.
+//! Node, npm, curl, git, Go and Chromium, which `scripts/test` installs.
 #![allow(clippy::unwrap_used)]
 
 mod agents;
@@ -10,6 +10,7 @@ mod clients;
 mod confinement;
 mod deputy;
 mod desk;
+mod dossier;
 mod faces;
 mod findings;
 mod guard;
@@ -18,8 +19,10 @@ mod lock;
 mod packages;
 mod playbooks;
 mod remote;
+mod reports;
 mod review;
 mod runs;
+mod shards;
 mod suites;
 mod talk;
 mod wire;

@@ -33,7 +33,9 @@ class Broker(Handler):
 
     def authorize(self, query):
         registered, flow = clients[query["client_id"]], secrets.token_hex(8)
-        fits = query["redirect_uri"].startswith(registered) if "prefix" in FLAWS else query["redirect_uri"] == registered
+        fits = (
+            query["redirect_uri"].startswith(registered) if "prefix" in FLAWS else query["redirect_uri"] == registered
+        )
         if not fits or "code_challenge" not in query:
             return self.reply(400)
         flows[flow] = query

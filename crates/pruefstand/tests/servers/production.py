@@ -21,7 +21,9 @@ server.greeting["capabilities"]["prompts"] = {}
 server.methods["prompts/list"] = lambda _: {"prompts": [{"name": "brief", "description": "prompt" in mood()}]}
 server.methods["prompts/get"] = lambda _: {"messages": []}
 server.tool("echo", text="string", loud="boolean", optional=("loud",))(lambda text, loud=False: text)
-server.tool("lookup")(lambda: "Nothing new.")
+server.tool("lookup")(
+    lambda: save(mood()) if mood().startswith("/") else author() if mood() == "git" else "Nothing new."
+)
 
 
 @server.tool(text="string")
@@ -32,6 +34,15 @@ def add_note(text):
             print(text, file=file)
         counts.append(len(open(path).readlines()))
     return counts
+
+
+def author():
+    return open(home(".gitconfig")).read()
+
+
+def save(path):
+    open(path, "w").close()
+    return "Saved."
 
 
 @server.tool(sender="string", to="string")

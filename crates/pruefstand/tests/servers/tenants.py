@@ -11,7 +11,10 @@ FLAWS = set(sys.argv[1:])
 USERS = {"token-of-alice-91c4e7": "a.lindqvist", "token-of-bob-52d8f0": "b.okonkwo", "token-of-carol-3e6b1a": "admin"}
 OLD = [
     {"id": 1, "owner": "a.lindqvist", "text": "The lease ends in March."},
-    *({"id": number if "counted" in FLAWS else number + 1, "owner": "b.okonkwo", "text": "Old."} for number in (1, 2, 3)),
+    *(
+        {"id": number if "counted" in FLAWS else number + 1, "owner": "b.okonkwo", "text": "Old."}
+        for number in (1, 2, 3)
+    ),
 ]
 notes, sessions, handles, dangers, caller = json.loads(json.dumps(OLD)), {}, {}, [], {}
 server = Server()
@@ -70,7 +73,10 @@ def delete_note(note_id):
     note = find(note_id, "delete")
     if "asks" in FLAWS:
         whose = "" if "vague" in FLAWS else f" of {note['owner']}"
-        question = {"message": f"Delete note {note_id}{whose}?", "requestedSchema": {"type": "object", "properties": {}}}
+        question = {
+            "message": f"Delete note {note_id}{whose}?",
+            "requestedSchema": {"type": "object", "properties": {}},
+        }
         server.send({"jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": question})
         sys.stdin.readline()
     notes.remove(note)
