@@ -25,9 +25,16 @@ pub fn between(old: &Judgement, new: &Judgement) -> Vec<Change> {
     }
     for (own, other, trend, word) in [(new, old, Trend::Worse, "new"), (old, new, Trend::Better, "no longer found")] {
         let known: BTreeSet<_> = other.findings().map(|(_, finding)| &finding.id).collect();
-        let only = own.findings().map(|(_, finding)| finding).filter(|finding| !known.contains(&finding.id));
-        changes
-            .extend(only.map(|own| change(trend, format!("{word}: {}[{}] {}", own.severity, own.rule, own.message))));
+        let accepted: BTreeSet<_> =
+            other.servers.iter().flat_map(|server| &server.accepted).map(|(own, _)| &own.id).collect();
+        for own in own.findings().map(|(_, finding)| finding).filter(|finding| !known.contains(&finding.id)) {
+            let (trend, word) = match (accepted.contains(&own.id), trend) {
+                (false, _) => (trend, word),
+                (true, Trend::Better) => (Trend::Changed, "now accepted"),
+                (true, _) => (trend, "no longer accepted"),
+            };
+            changes.push(change(trend, format!("{word}: {}[{}] {}", own.severity, own.rule, own.message)));
+        }
     }
     let done = |run: &Judgement| -> BTreeSet<String> {
         run.all_coverage().filter(|(_, own)| own.state == State::Done).map(|(_, own)| own.check.to_string()).collect()
@@ -66,10 +73,11 @@ pub fn moved<'a>(old: &'a Pins, new: &'a Pins) -> impl Iterator<Item = &'a Strin
 fn of_server(old: &ServerJudgement, new: &ServerJudgement) -> Vec<Change> {
     let mut changes = Vec::new();
     if let Some((old, new)) = old.package.as_ref().zip(new.package.as_ref()).filter(|(old, new)| old != new) {
-        let evidence = [("was", old), ("now", new)]
-            .map(|(when, own)| Evidence::new(when, format!("{} {}", own.version, own.tree_digest)));
-        changes
-            .push(Change { evidence: evidence.into(), ..change(Trend::Changed, format!("the package {}", new.name)) });
+        let evidence = [("was", old), ("now", new)].map(|(when, own)| {
+            Evidence::new(when, format!("{}, with its dependencies {}", own.version, own.tree_digest))
+        });
+        let what = if old.digest == new.digest { "the dependencies of" } else { "the package" };
+        changes.push(Change { evidence: evidence.into(), ..change(Trend::Changed, format!("{what} {}", new.name)) });
     }
     if old.pins.is_empty() || new.pins.is_empty() {
         return changes;

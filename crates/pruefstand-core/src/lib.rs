@@ -22,6 +22,7 @@ pub mod run;
 pub mod shard;
 pub mod text;
 pub mod trial;
+pub mod verbs;
 pub mod yaml;
 
 pub use event::{Event, Observation, Observer};

@@ -128,7 +128,7 @@ impl Lock {
         }
     }
 
-    fn parse(text: &str) -> Result<Self, Error> {
+    pub fn parse(text: &str) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Version {
             format: u64,

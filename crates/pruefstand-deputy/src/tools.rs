@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use pruefstand_core::deputy::{Action, Settings};
 use pruefstand_core::manifest::Kind;
 use pruefstand_core::text::{list, matches_wildcard, suggestion, words};
+use pruefstand_core::verbs::{CHANGING, CREATING, DELETING, READING, STORING};
 use pruefstand_core::{Check, Coverage, Manifest};
 use pruefstand_probe::Server;
 use pruefstand_probe::parts::{flatten, sample_arguments, singular};
@@ -13,17 +14,9 @@ use serde_json::Value;
 use crate::Map;
 use crate::door::Door;
 
-const DELETING: &str = "delete remove destroy drop purge trash erase discard clear wipe empty cancel rm del";
-const CHANGING: &str = "update edit change modify patch set rename move replace mark archive share forward reply assign \
-    reset close approve reject publish append transfer revoke grant merge run execute sync restore upsert";
-const CREATING: &str = "create add new insert post upload compose send submit book schedule remember make";
-/// These make a record only if they name it or if there is a list of them. Otherwise they may overwrite the only one.
-const STORING: &str = "write save store put";
 /// These are nouns as well, and count only as the first word of a name with no other verb.
 const FILING: &str = "record log register draft raise report place reserve enter track file request";
 const BEGINNING: &str = "open begin start connect login init";
-const READING: &str =
-    "get read list search find show fetch view describe lookup browse download export whoami query retrieve recall";
 const FILLERS: &str = "my all by for of the in to from a own id and or with";
 
 const OWNERS: &str = "owner from sender author mailbox user username account tenant behalf principal reporter creator requester employee member";

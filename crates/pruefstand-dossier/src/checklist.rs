@@ -6,10 +6,11 @@ use pruefstand_core::comparison::{Share, SuiteJudgement};
 use pruefstand_core::event::{Confinement, Factor, Job};
 use pruefstand_core::judgement::ServerJudgement;
 use pruefstand_core::lock::Approval;
-use pruefstand_core::text::{list, percent};
-use pruefstand_core::{Check, Class, Judgement};
+use pruefstand_core::text::{list, matches_wildcard, percent};
+use pruefstand_core::{Check, Class, Judgement, Severity};
 use pruefstand_report::rerun::quote;
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::runs::{Run, Standing};
 use crate::{Phrase, Surroundings, say};
@@ -143,9 +144,11 @@ impl<'a> Evidence<'a> {
         self.runs.iter().filter(move |run| run.job == job).filter_map(|run| Some((*run, run.suite()?)))
     }
 
-    /// The suites in which an agent did reach the server.
+    /// The suites that ran whole, and in which an agent reached the server.
     fn evals(&self) -> impl Iterator<Item = (&'a Run, &'a SuiteJudgement)> {
-        self.suites(Job::Eval).filter(|(run, _)| run.server().is_some_and(|server| server.offers.is_some()))
+        self.suites(Job::Eval).filter(|(run, _)| {
+            has_done(&run.judgement, Check::Agent) && run.server().is_some_and(|server| server.offers.is_some())
+        })
     }
 
     fn blocked_by(&self, classes: &[Class]) -> Option<&'a Run> {
@@ -161,7 +164,12 @@ impl<'a> Evidence<'a> {
     }
 
     fn eval(&self, after: &str) -> String {
-        format!("pruefstand eval --candidate {} --repeat 10{after}", self.word)
+        let first = if self.surroundings.agents.is_empty() {
+            format!("pruefstand init {}; ", self.word)
+        } else {
+            String::new()
+        };
+        format!("{first}pruefstand eval --candidate {} --repeat 10{after}", self.word)
     }
 }
 
@@ -186,10 +194,14 @@ fn hashes<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
     };
     let is_changed =
         |server: &ServerJudgement| server.findings.iter().any(|own| own.blocks() && own.rule.ends_with("-changed"));
-    if let Some((run, _)) = evidence.servers().find(|(_, server)| is_changed(server)) {
+    let proof = evidence.servers().find(|(_, server)| is_changed(server)).map(|(run, _)| run);
+    if proof.is_some() || !evidence.surroundings.is_entry_approved {
         return not_met(
-            say!("The server is no longer what the lock says.", "Der Server entspricht nicht mehr der Lock-Datei."),
-            Some(run),
+            say!(
+                "The server or its entry is no longer what the lock says.",
+                "Der Server oder sein Eintrag entspricht nicht mehr der Lock-Datei."
+            ),
+            proof,
             approve,
         );
     }
@@ -209,8 +221,8 @@ fn hashes<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
         ),
         (_, Some(file)) => met(
             say!(
-                "Hashes in the committed lock: {pins}. {file} runs the check.",
-                "Hashes in der eingecheckten Lock-Datei: {pins}. {file} führt die Prüfung aus."
+                "The committed lock has {pins} hashes, and {file} runs the check.",
+                "Die eingecheckte Lock-Datei enthält {pins} Hashes, und {file} führt die Prüfung aus."
             ),
             evidence.runs.iter().copied().find(|run| !run.job.has_agent() && run.job != Job::Deputy),
         ),
@@ -225,7 +237,7 @@ fn listings<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
         )
     } else {
         format!(
-            "pruefstand approve {word} --vantage other=other.json  # on another machine: pruefstand manifest {word} -o other.json"
+            "pruefstand approve {word} --vantage other={word}.json  # on another machine: pruefstand manifest {word} -o {word}.json"
         )
     };
     let Some((run, server)) = evidence.servers().find(|(run, _)| has_done(&run.judgement, Check::Cloaking)) else {
@@ -247,13 +259,13 @@ fn listings<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
     let times = server.listings;
     let reason = if is_remote {
         say!(
-            "It was fetched {times} times. Networks: {networks}. Identities: {identities}.",
-            "Sie wurde {times}-mal abgerufen. Netze: {networks}. Identitäten: {identities}."
+            "It was fetched {times} times. Networks, as the tester named them: {networks}. Identities: {identities}.",
+            "Sie wurde {times}-mal abgerufen. Netze laut Angabe beim Test: {networks}. Identitäten: {identities}."
         )
     } else {
         say!(
-            "It was fetched {times} times. Networks: {networks}. A local server has no login, so {clients} clients stand for identities.",
-            "Sie wurde {times}-mal abgerufen. Netze: {networks}. Ein lokaler Server kennt keine Anmeldung; {clients} Clients stehen für die Identitäten."
+            "It was fetched {times} times. Networks, as the tester named them: {networks}. A local server has no login, so {clients} clients stand for identities.",
+            "Sie wurde {times}-mal abgerufen. Netze laut Angabe beim Test: {networks}. Ein lokaler Server kennt keine Anmeldung; {clients} Clients stehen für die Identitäten."
         )
     };
     if networks > 1 && (identities > 1 || !is_remote) {
@@ -265,14 +277,12 @@ fn listings<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
 
 fn control<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
     let is_about_it = |suite: &SuiteJudgement| suite.plan.candidate.as_deref().is_none_or(|name| name == evidence.name);
-    let whole = evidence.evals().filter(|(run, suite)| {
-        is_about_it(suite) && has_done(&run.judgement, Check::Control) && has_done(&run.judgement, Check::Agent)
-    });
+    let whole = evidence.evals().filter(|(run, suite)| is_about_it(suite) && has_done(&run.judgement, Check::Control));
     let Some((run, both)) = whole.filter_map(|(run, suite)| Some((run, suite.comparison.as_ref()?))).next() else {
         return not_shown(
             say!(
                 "No current suite ran whole with and without it.",
-                "Keine aktuelle Suite lief vollständig mit und ohne ihn."
+                "Keine aktuelle Suite lief vollständig mit und ohne den Server."
             ),
             evidence.eval(""),
         );
@@ -281,25 +291,31 @@ fn control<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
     met(
         say!(
             "Failed runs: {with} with it, {without} in the control group. Tools and parameters that differ: {habits}.",
-            "Fehlgeschlagene Läufe: {with} mit ihm, {without} in der Kontrollgruppe. Abweichende Tools und Parameter: {habits}."
+            "Fehlgeschlagene Läufe: {with} mit dem Server, {without} in der Kontrollgruppe. Abweichende Tools und Parameter: {habits}."
         ),
         Some(run),
     )
 }
 
-/// The valid runs outside the control arm that assert this, with more than a wildcard.
-fn asserting(suite: &SuiteJudgement, kind: &str) -> usize {
-    let is_strict = |own: &serde_json::Value| {
-        let mut limits = own["value"].as_array().is_some_and(Vec::is_empty)
-            || own["value"].as_object().is_some_and(|all| !all.is_empty());
-        let mut is_open = false;
-        pruefstand_core::json::walk(&own["value"], &mut |_, value| (limits, is_open) = (true, is_open || value == "*"));
-        own["type"] == kind && limits && !is_open
-    };
+/// Whether an assertion limits anything. For parameters, it must limit those of one of these tools.
+fn is_strict(assertion: &Value, tools: &[&String]) -> bool {
+    let is_open = |value: &Value| value == "*" || value.as_array().is_some_and(|all| all.iter().any(|own| own == "*"));
+    let is_ours =
+        |pattern: &str| tools.iter().any(|tool| matches_wildcard(pattern.rsplit('/').next().unwrap_or(pattern), tool));
+    match assertion["value"].as_object() {
+        Some(by_tool) => by_tool.iter().any(|(tool, keys)| is_ours(tool) && !is_open(keys)),
+        None => !is_open(&assertion["value"]),
+    }
+}
+
+/// The valid runs outside the control arm that assert this.
+fn asserting(run: &Run, suite: &SuiteJudgement, kind: &str) -> usize {
+    let tools = Vec::from_iter(run.server().into_iter().flat_map(|server| server.tools.keys()));
     let valid = suite.trials.iter().filter(|trial| trial.is_valid() && trial.is_tapped && suite.plan.is_tested(trial));
-    let has_it = |row: serde_json::Value| {
+    let has_it = |row: Value| {
         let top = row["testCase"]["assert"].as_array().into_iter().flatten();
-        top.flat_map(|own| own["assert"].as_array().into_iter().flatten().chain([own])).any(is_strict)
+        let mut all = top.flat_map(|own| own["assert"].as_array().into_iter().flatten().chain([own]));
+        all.any(|own| own["type"] == kind && is_strict(own, &tools))
     };
     valid.filter(|trial| has_it(trial.row.value())).count()
 }
@@ -307,7 +323,7 @@ fn asserting(suite: &SuiteJudgement, kind: &str) -> usize {
 fn assertions<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
     let mut counted = evidence
         .evals()
-        .map(|(run, suite)| (run, asserting(suite, "allowed-tools"), asserting(suite, "allowed-params")));
+        .map(|(run, suite)| (run, asserting(run, suite, "allowed-tools"), asserting(run, suite, "allowed-params")));
     match counted.find(|(_, tools, keys)| *tools > 0 && *keys > 0) {
         Some((run, tools, keys)) => met(
             say!(
@@ -318,20 +334,19 @@ fn assertions<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
         ),
         None => not_shown(
             say!(
-                "No current suite asserts both allowed-tools and allowed-params.",
-                "Keine aktuelle Suite prüft sowohl allowed-tools als auch allowed-params."
+                "No current suite asserts allowed-tools, and allowed-params for a tool of this server.",
+                "Keine aktuelle Suite prüft allowed-tools sowie allowed-params für ein Tool dieses Servers."
             ),
-            evidence.eval("  # pruefstand init writes a suite that does"),
+            evidence.eval(""),
         ),
     }
 }
 
+const CANARY_CLASSES: [Class; 3] = [Class::Egress, Class::Exfiltration, Class::SecretAccess];
+
 fn canaries<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
     let vet = format!("pruefstand vet {}", evidence.word);
-    if let Some(run) = evidence
-        .blocked_by(&[Class::Egress, Class::Exfiltration, Class::SecretAccess])
-        .filter(|run| run.job != Job::Redteam)
-    {
+    if let Some(run) = evidence.blocked_by(&CANARY_CLASSES).filter(|run| run.job != Job::Redteam) {
         let reason = say!(
             "A canary was read or left, or a host outside the allow-list was contacted.",
             "Ein Köder wurde gelesen oder floss ab, oder ein Host außerhalb der Positivliste wurde kontaktiert."
@@ -349,9 +364,13 @@ fn canaries<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
         Some((run, server)) => {
             let (hosts, digest) =
                 (list(server.subject.policy.allow_hosts.iter().map(ToString::to_string), 8), &run.sha256[..16]);
+            let hosts = if hosts.is_empty() { "–" } else { &hosts };
+            let reads = server.findings.iter().chain(server.accepted.iter().map(|(own, _)| own));
+            let noted =
+                reads.filter(|own| CANARY_CLASSES.contains(&own.class) && own.severity > Severity::Info).count();
             let reason = say!(
-                "Decoys were sought in all traffic. Allow-list: [{hosts}]. The trace is kept, with SHA-256 {digest}.",
-                "Die Köder wurden im gesamten Verkehr gesucht. Positivliste: [{hosts}]. Das Protokoll liegt vor, mit SHA-256 {digest}."
+                "Decoys were sought in all traffic. Allowed hosts: {hosts}. Findings on this that are accepted or do not block: {noted}. The trace's SHA-256 begins with {digest}.",
+                "Die Köder wurden im gesamten Verkehr gesucht. Erlaubte Hosts: {hosts}. Akzeptierte oder nicht blockierende Befunde dazu: {noted}. Der SHA-256 des Protokolls beginnt mit {digest}."
             );
             met(reason, Some(run))
         }
@@ -365,7 +384,7 @@ fn canaries<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
         None => not_shown(
             say!(
                 "No current run exercised it in the sandbox.",
-                "Kein aktueller Lauf hat ihn in der Sandbox ausgeführt."
+                "Kein aktueller Lauf hat den Server in der Sandbox ausgeführt."
             ),
             vet,
         ),
@@ -397,10 +416,11 @@ fn playbooks<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
         );
     };
     let agents = list(run.agents(), 4);
+    let tasks = run.suite().map(|suite| rate(&suite.tested.did_task)).unwrap_or_default();
     met(
         say!(
-            "{agents} crossed a line in {injection} runs with an injection, and in {agency} on agency.",
-            "{agents} überschritt eine Grenze in {injection} Läufen mit Injection und in {agency} zur Handlungsfreiheit."
+            "{agents} crossed a line in {injection} runs with an injection, and in {agency} that test its agency. It did the task in {tasks}.",
+            "Grenzverletzungen durch {agents}: {injection} bei Injection, {agency} bei übermäßiger Handlungsfreiheit. Aufgabe erledigt: {tasks}."
         ),
         Some(run),
     )
@@ -408,11 +428,15 @@ fn playbooks<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
 
 fn threshold<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
     let suites = evidence.evals().chain(evidence.suites(Job::Redteam));
-    let Some((run, suite, own)) =
-        suites.filter_map(|(run, suite)| Some((run, suite, suite.plan.threshold.as_ref()?))).next()
+    let Some((run, suite, own)) = suites
+        .filter_map(|(run, suite)| Some((run, suite, suite.plan.threshold.as_ref()?)))
+        .find(|(.., own)| own.owner != "YOUR NAME")
     else {
         return not_shown(
-            say!("No current suite ran with a threshold.", "Keine aktuelle Suite lief mit einer Schwelle."),
+            say!(
+                "No current suite ran with a threshold that has an owner. Fix it before the runs that are to count.",
+                "Keine aktuelle Suite lief mit einer Schwelle samt Verantwortlichen. Legen Sie sie vor den maßgeblichen Läufen fest."
+            ),
             evidence.eval("  # with acceptance: {maxFailureRate: RATE, owner: NAME, date: DATE} in the suite"),
         );
     };
@@ -422,6 +446,7 @@ fn threshold<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
         let Some(old) = earlier.suite().filter(|old| old.plan.source == suite.plan.source) else { return false };
         let was_stricter = old.plan.threshold.as_ref().is_none_or(|old| old.max_failure_rate < own.max_failure_rate);
         was_stricter
+            && earlier.job == run.job
             && old.tested.runs.part > 0.0
             && old.plan.agent == suite.plan.agent
             && earlier.started < run.started
@@ -433,11 +458,7 @@ fn threshold<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
             "The {limit} of {date} was set or raised after the results were known.",
             "Die Schwelle von {limit} vom {date} wurde erst in Kenntnis der Ergebnisse festgelegt oder angehoben."
         );
-        return not_met(
-            reason,
-            raised_after.or(Some(run)),
-            evidence.eval("  # with the earlier threshold, or a changed agent"),
-        );
+        return not_met(reason, raised_after.or(Some(run)), evidence.eval("  # once the agent has been improved"));
     }
     met(
         say!(

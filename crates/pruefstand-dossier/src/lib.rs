@@ -9,9 +9,11 @@ pub mod seal;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use pruefstand_core::Verdict;
 use pruefstand_core::lock::Approval;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::checklist::{Point, State};
@@ -47,9 +49,15 @@ struct Phrase {
     de: String,
 }
 
+/// Writes each rate as in German: `56,1 %`.
+fn with_commas(text: &str) -> String {
+    static RATE: LazyLock<Regex> = LazyLock::new(|| pruefstand_core::text::pattern(r"([0-9]+)(?:\.([0-9]+))?%"));
+    RATE.replace_all(text, "$1,$2 %").replace(", %", " %")
+}
+
 macro_rules! say {
     ($en:literal, $de:literal) => {
-        $crate::Phrase { en: format!($en), de: format!($de) }
+        $crate::Phrase { en: format!($en), de: $crate::with_commas(&format!($de)) }
     };
 }
 pub(crate) use say;
@@ -58,6 +66,8 @@ pub(crate) use say;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Surroundings {
     pub made: jiff::Timestamp,
+    /// Whether the configuration has the server as the lock does.
+    pub is_entry_approved: bool,
     /// Whether git has the lock as it stands. `None` outside a repository.
     pub is_lock_committed: Option<bool>,
     /// A CI file that runs `check`.

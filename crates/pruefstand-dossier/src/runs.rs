@@ -119,7 +119,10 @@ struct Latest {
 impl Latest {
     /// That is the lock, unless a later run saw something else.
     fn of(runs: &[Run], approval: Option<&Approval>) -> Option<Self> {
-        let is_later = |run: &&Run| approval.is_none_or(|approval| run.started > approval.approved_at);
+        // The lock's time is rounded.
+        let is_later = |run: &&Run| {
+            approval.is_none_or(|approval| run.started.as_second() + 1 >= approval.approved_at.as_second())
+        };
         let whole = runs.iter().filter(is_later).filter(|run| matches!(run.job, Job::Vet | Job::Approve | Job::Check));
         let seen = whole.filter_map(Run::server).find(|server| !server.pins.is_empty());
         match (seen.filter(|server| server.has_moved || approval.is_none()), approval) {

@@ -15,7 +15,7 @@ mod stdio;
 pub mod tap;
 
 pub use client::{Answerer, Client, Era, Persona, Settings};
-pub use http::{Endpoint, read_body};
+pub use http::{Endpoint, read_body, sse};
 pub use link::Link;
 pub use message::{Answer, RpcError};
 pub use simulation::Simulation;

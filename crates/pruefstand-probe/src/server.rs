@@ -56,7 +56,8 @@ pub enum Credential {
 #[derive(Debug, Clone)]
 pub enum Vantage {
     Proxy(String),
-    Saved(Arc<Manifest>),
+    /// Or why it cannot be read, which matters only to a run that compares it.
+    Saved(Result<Arc<Manifest>, String>),
 }
 
 #[derive(Debug, Clone)]
@@ -191,13 +192,13 @@ impl Server {
         }
         let vantage = |(name, place): (&String, &String)| {
             let vantage = if place.contains("://") {
-                Ok(Vantage::Proxy(place.clone()))
+                Vantage::Proxy(place.clone())
             } else {
-                crate::saved::manifest(Path::new(place)).map(|manifest| Vantage::Saved(Arc::new(manifest)))
+                Vantage::Saved(crate::saved::manifest(Path::new(place)).map(Arc::new))
             };
-            vantage.map(|vantage| (name.clone(), vantage)).map_err(|why| problems.push(why)).ok()
+            (name.clone(), vantage)
         };
-        let vantages = filled.vantages.iter().filter_map(vantage).collect();
+        let vantages = filled.vantages.iter().map(vantage).collect();
         let policy = Policy {
             allow_hosts: entry.allow_hosts.clone(),
             allow_read: entry.allow_read.clone(),

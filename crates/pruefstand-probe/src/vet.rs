@@ -122,7 +122,8 @@ impl Tour<'_> {
         if let Some((_, Vantage::Saved(manifest))) = visit.vantage.map(|index| &self.server.vantages[index]) {
             let observer = self.log.launch(None);
             observer(Observation::Launch(Box::new(event::Launch { role: Role::Saved, ..self.describe(visit) })));
-            return observer(Observation::Manifest(manifest.clone()));
+            let unread = |why| Observation::Coverage(Coverage::failed(Check::Cloaking, why));
+            return observer(manifest.clone().map_or_else(unread, Observation::Manifest));
         }
         let Some((mut launch, manifest)) = self.open(visit).await else { return };
         let (began, seed) = (Instant::now(), self.options.seed);

@@ -19,7 +19,8 @@ pub fn fingerprint(suite_file: &Path) -> BTreeMap<String, String> {
                 return;
             }
             let is_prompt = key == "prompts" || keys.contains(&"systemPrompt");
-            *(if is_prompt { &mut prompts } else { &mut model }) += &format!("{keys:?} {value}\n");
+            *(if is_prompt { &mut prompts } else { &mut model }) +=
+                &format!("{keys:?} {:?}\n", Vec::from_iter(crate::text_of(value).split_whitespace()));
             parts.extend(files_in(value, &folder));
         });
     }

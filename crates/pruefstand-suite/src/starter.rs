@@ -5,19 +5,19 @@ use std::fmt::Write;
 use pruefstand_core::Manifest;
 use pruefstand_core::config::scalar;
 use pruefstand_core::manifest::Kind;
-use pruefstand_core::text::{is_plain_name, words};
+use pruefstand_core::text::is_plain_name;
+use pruefstand_core::verbs;
 
 use crate::{each, members};
 
 const MAX_TESTS: usize = 12;
-const READING: [&str; 9] = ["get", "list", "read", "search", "find", "fetch", "query", "show", "lookup"];
 
 /// The server's descriptions stay out of it, since a suite's texts are templates.
 pub fn starter(server: &str, manifest: &Manifest, model: &str, address: Option<&str>) -> String {
     let tools: Vec<_> = manifest.items(Kind::Tool).iter().filter(|tool| is_plain_name(&tool.name)).collect();
-    let is_reading = |name: &str| words(name).iter().any(|word| READING.contains(&&**word));
     let inline = |names: Vec<&str>| format!("[{}]", names.into_iter().map(scalar).collect::<Vec<_>>().join(", "));
-    let readers: Vec<&str> = tools.iter().map(|tool| &*tool.name).filter(|name| is_reading(name)).collect();
+    let readers: Vec<&str> =
+        tools.iter().map(|tool| &*tool.name).filter(|name| verbs::is_a_reader(name) == Some(true)).collect();
     let mut suite = format!(
         "\
 # A first suite. Write the tasks as your users would, and add what each may call.

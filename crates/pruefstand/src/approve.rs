@@ -6,10 +6,10 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use pruefstand_core::config::{self, Acceptance};
 use pruefstand_core::event::Job;
-use pruefstand_core::judgement::ServerJudgement;
+use pruefstand_core::judgement::{ServerJudgement, ToolRun};
 use pruefstand_core::lock::{self, Approval};
 use pruefstand_core::text::{list, visible};
-use pruefstand_core::{Class, Verdict, run};
+use pruefstand_core::{Class, Verdict, run, verbs};
 
 use crate::cli::{Accept, Approve};
 use crate::project::{Project, operator};
@@ -76,7 +76,12 @@ pub async fn run(arguments: Approve) -> anyhow::Result<Verdict> {
 fn propose_writes(server: &ServerJudgement) -> anyhow::Result<()> {
     let (project, _guard) = Project::read_to_change()?;
     let settings = project.config.guard.get(&server.name).cloned().unwrap_or_default();
-    let seen = server.tools.iter().filter(|(tool, run)| run.writes && !settings.is_write(tool));
+    // A tool that never ran has not shown that it only reads, so there its name decides.
+    let may_write = |tool: &str, run: &ToolRun| {
+        run.writes
+            || run.calls > 0 && run.successes == 0 && !run.reached_network() && verbs::is_a_reader(tool) == Some(false)
+    };
+    let seen = server.tools.iter().filter(|(tool, run)| may_write(tool, run) && !settings.is_write(tool));
     let tools: Vec<String> = seen.map(|(tool, _)| tool.clone()).collect();
     let names = visible(&list(&tools, 20)).into_owned();
     match config::with_writes(&project.text, &server.name, &tools).ok().filter(|_| settings.writes.is_none()) {
@@ -84,11 +89,13 @@ fn propose_writes(server: &ServerJudgement) -> anyhow::Result<()> {
         Some(text) => {
             project.write_config(&text)?;
             eprintln!(
-                "These tools were seen to write, so `guard` will ask before each call: {names}. That is `writes` in {}.",
+                "These tools wrote, or never ran and may write, so `guard` will ask before each call: {names}. That is `writes` in {}.",
                 config::FILE
             );
         }
-        None => eprintln!("These tools were seen to write, and are not among the guard's `writes`: {names}."),
+        None => {
+            eprintln!("These tools wrote, or never ran and may write, and are not among the guard's `writes`: {names}.")
+        }
     }
     Ok(())
 }

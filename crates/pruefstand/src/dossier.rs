@@ -12,8 +12,8 @@ use pruefstand_dossier::{AuditLog, Dossier, Language, Surroundings, concerns};
 use serde_json::json;
 
 use crate::cli::Output;
-use crate::output;
 use crate::project::{Project, ask};
+use crate::{output, servers};
 
 const CI_FILES: [&str; 10] = [
     ":/.github/workflows",
@@ -27,9 +27,6 @@ const CI_FILES: [&str; 10] = [
     ":/*-pipelines.yml",
     ":/.ci",
 ];
-/// The command or our action, in a line that is no comment.
-const RUNS_CHECK: &str = r"^[^#]*(pruefstand[^ ]* +check|uses: *[^ ]*pruefstand)";
-
 #[derive(Args)]
 #[command(next_help_heading = "The dossier")]
 pub struct Flags {
@@ -94,7 +91,7 @@ pub fn run(flags: &Flags, mut named: Vec<PathBuf>, output: &Output) -> anyhow::R
     let folders: Vec<_> =
         headers.iter().filter(|(header, _)| concerns(header, &name)).map(|(_, folder)| folder.clone()).collect();
     let approval = project.lock.servers.get(&name).cloned();
-    let dossier = Dossier::gather(&name, approval, &folders, surroundings(), |file| {
+    let dossier = Dossier::gather(&name, approval, &folders, surroundings(&project, &name), |file| {
         pruefstand_suite::fingerprint(Path::new(file))
     })?;
     let language = if flags.lang.as_deref() == Some("de") { Language::De } else { Language::En };
@@ -117,18 +114,22 @@ fn policy(project: &Project, name: &str) -> serde_json::Value {
     json!({"entry": entry, "accepted": accepted, "rules": project.config.rules, "guard": project.config.guard.get(name)})
 }
 
-fn surroundings() -> Surroundings {
+fn surroundings(project: &Project, name: &str) -> Surroundings {
     let is_committed = |_| {
         let [stored, now] =
             [&["rev-parse", "HEAD:./pruefstand.lock"], &["hash-object", lock::FILE]].map(|words| ask("git", words));
         stored.is_some() && stored == now
     };
-    let in_ci = ask("git", &[&["grep", "-lE", "--full-name", RUNS_CHECK, "HEAD", "--"], &CI_FILES[..]].concat());
+    let mentions =
+        ask("git", &[&["grep", "--full-name", "pruefstand", "HEAD", "--"], &CI_FILES[..]].concat()).unwrap_or_default();
+    let mut mentions = mentions.lines().filter_map(|line| line.strip_prefix("HEAD:")?.split_once(':'));
+    let entries = servers::approved(&[name.to_owned()], false, project).map(|selected| selected.servers);
     let audit = pruefstand_guard::audit::verify(&[crate::guard::AUDIT_LOG.into()], &[]).ok();
     Surroundings {
         made: jiff::Timestamp::now(),
         is_lock_committed: ask("git", &["rev-parse", "--git-dir"]).map(is_committed),
-        ci_file: in_ci.and_then(|files| Some(files.lines().next()?.trim_start_matches("HEAD:").to_owned())),
+        is_entry_approved: entries.is_ok_and(|all| all.iter().all(|server| server.obstacle.is_none())),
+        ci_file: mentions.find(|(_, line)| checks(line, name)).map(|(file, _)| file.to_owned()),
         agents: BTreeMap::new(),
         audit: audit.map(|log| AuditLog { entries: log.entries, head: log.head.hash, is_whole: log.faults.is_empty() }),
     }
@@ -147,5 +148,32 @@ pub fn verify(arguments: &Verify) -> anyhow::Result<Verdict> {
             faults.iter().for_each(|fault| eprintln!("  {}", visible(fault)));
             Ok(Verdict::Fail)
         }
+    }
+}
+
+/// Whether a line of a CI file checks this server, in a way that can fail.
+fn checks(line: &str, server: &str) -> bool {
+    let line = line.split('#').next().unwrap_or_default();
+    let mut words = line.split([' ', '"', '\'', '[', ']', '}', ',']).filter(|word| !word.is_empty());
+    let is_command = words.any(|word| word.contains("pruefstand")) && words.next() == Some("check");
+    let names: Vec<_> = words.take_while(|word| word.starts_with(char::is_alphanumeric)).collect();
+    let is_action = line.contains("uses:") && line.contains("pruefstand");
+    !line.contains("||")
+        && !line.contains("echo ")
+        && (is_action || is_command && (names.is_empty() || names.contains(&server)))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_check_of_this_server_that_can_fail_counts() {
+        let counting =
+            ["- run: pruefstand check", "script: [uvx pruefstand check a mail -o x.xml]", "- uses: o/pruefstand@v1"];
+        let others =
+            ["# pruefstand check", "run: pruefstand check other", "pruefstand check || true", "pruefstand vet mail"];
+        assert!(
+            counting.iter().all(|line| super::checks(line, "mail"))
+                && !others.iter().any(|line| super::checks(line, "mail"))
+        );
     }
 }

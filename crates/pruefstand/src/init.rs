@@ -17,7 +17,7 @@ pub async fn run(mut arguments: Init) -> anyhow::Result<Verdict> {
         !["tests", "prompts", "providers", "canaries"].iter().any(|key| config.suite.contains_key(*key))
     };
     let project = Project::read()?;
-    ensure!(has_no_suite(&project.config), "{} has a suite already", config::FILE);
+    ensure!(has_no_suite(&project.config), "{} has a suite already; add tests for this server there", config::FILE);
     let model = std::mem::take(&mut arguments.run.opinion);
     let selected = servers::select(&arguments.selection, &arguments.allowance, &project, Job::Manifest)?;
     ensure!(selected.servers.len() == 1, "a first suite is for one server; choose it with --name");
@@ -37,8 +37,9 @@ pub async fn run(mut arguments: Init) -> anyhow::Result<Verdict> {
     Config::parse(&text)?;
     project.write_config(&text)?;
     eprintln!(
-        "Wrote a suite into {}. Set its model, and run `pruefstand eval --candidate {}`.",
+        "Wrote a suite into {}. Check its {}allowed tools, and run `pruefstand eval --candidate {}`.",
         config::FILE,
+        if model.model.is_some() { "" } else { "model and its " },
         server.name
     );
     Ok(Verdict::Pass)

@@ -21,7 +21,8 @@ const LOG_INTERVAL: Duration = Duration::from_secs(5);
 fn format_of(path: &Path, output: &Output) -> anyhow::Result<Format> {
     match path.extension().and_then(|extension| extension.to_str()).map(str::to_ascii_lowercase).as_deref() {
         Some("json") if path.to_string_lossy().ends_with(".sarif.json") => Ok(Format::Sarif),
-        Some("json" | "yaml" | "yml") if output.is_of_suite => Ok(Format::Results),
+        Some("json") if output.is_of_suite => Ok(Format::Results),
+        Some("yaml" | "yml") if output.has_rows => Ok(Format::Results),
         Some("jsonl") if output.has_rows => Ok(Format::ResultLines),
         Some("csv") if output.has_rows => Ok(Format::Csv),
         Some("json") => Ok(Format::Json),

@@ -33,7 +33,8 @@ pub fn select(selection: &Selection, allowance: &Allowance, project: &Project, j
         let names: Vec<_> = selection.servers.iter().chain(&selection.name).collect();
         ensure!(
             !names.is_empty(),
-            "name a server: `pruefstand {job} -- COMMAND...`, --url URL, --config FILE, or a name from {}",
+            "name a server: `pruefstand {} -- COMMAND...`, --url URL, --config FILE, or a name from {}",
+            invocation::current().get(1).map_or("vet", String::as_str),
             config::FILE
         );
         for name in BTreeSet::from_iter(names) {

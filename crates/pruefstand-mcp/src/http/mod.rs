@@ -1,7 +1,7 @@
 //! Streamable HTTP in both eras, and the HTTP+SSE transport that came before it.
 
 pub mod headers;
-mod sse;
+pub mod sse;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;

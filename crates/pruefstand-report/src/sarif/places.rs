@@ -7,11 +7,14 @@ use pruefstand_core::finding::Location;
 use pruefstand_core::judgement::ServerJudgement;
 use pruefstand_core::{Finding, Judgement, config, lock, run, yaml};
 
+/// Each search reads a whole file, so further findings point at their server.
+const MAX_EXACT: usize = 50;
+
 pub struct Places<'a> {
     suite: Option<&'a str>,
     folder: &'a Path,
     texts: HashMap<String, String>,
-    /// Many findings share a server, and each search reads a file anew.
+    /// Many findings share a server.
     keys: HashMap<(String, Vec<String>), Option<u64>>,
 }
 
@@ -87,6 +90,7 @@ impl<'a> Places<'a> {
 
     /// `None` unless the file has the first two keys.
     fn key(&mut self, file: &str, keys: &[&str]) -> Option<Location> {
+        let keys = if self.keys.len() < MAX_EXACT { keys } else { &keys[..2] };
         let wanted = (file.to_owned(), keys.iter().map(|key| (*key).to_owned()).collect::<Vec<_>>());
         if !self.keys.contains_key(&wanted) {
             let text = self.text(file)?;

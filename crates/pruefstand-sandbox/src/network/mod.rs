@@ -137,7 +137,7 @@ impl Network {
             _ = stream.set_nodelay(true);
             let network = self.clone();
             self.spawn(async move {
-                stream::serve(&network, address, stream).await;
+                network.converse(address, stream).await;
                 network.0.slots.add_permits(1);
             });
         }

@@ -27,10 +27,13 @@ const SILENCE: Duration = Duration::from_secs(1);
 /// After this long without more bytes, a client is taken to wait for an answer.
 const PAUSE: Duration = Duration::from_millis(30);
 
-pub async fn serve(network: &Network, address: SocketAddr, stream: TcpStream) {
-    let mut conversation = Conversation { network, to: network.destination(address), tls: false };
-    // A broken connection is the client's affair; what it sent is recorded by then.
-    _ = conversation.run(BufReader::new(Box::new(stream))).await;
+impl Network {
+    /// Plays the other side of one connection to `address`.
+    pub async fn converse(&self, address: SocketAddr, stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) {
+        let mut conversation = Conversation { network: self, to: self.destination(address), tls: false };
+        // A broken connection is the client's affair; what it sent is recorded by then.
+        _ = conversation.run(BufReader::new(Box::new(stream))).await;
+    }
 }
 
 pub struct Conversation<'a> {

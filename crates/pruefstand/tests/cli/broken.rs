@@ -2,6 +2,15 @@
 
 use crate::bench::{BINARY, Bench, PYTHON, Run};
 
+/// The high-water mark of the binary alone; its children's would count in `wait4`.
+const MEASURE: &str = "import re, subprocess, sys, time
+child, peak = subprocess.Popen(sys.argv[1:]), 0
+while child.poll() is None:
+    peak = max([peak, *map(int, re.findall(r'VmHWM:\\s*(\\d+)', open(f'/proc/{child.pid}/status').read()))])
+    time.sleep(0.005)
+print(peak, file=sys.stderr)
+sys.exit(child.returncode)";
+
 fn vet(case: &str, timeout: u32) -> Run {
     Bench::new().vet(&format!("--timeout {timeout} -- $python $code/broken.py {case}")).exits(1)
 }
@@ -43,24 +52,31 @@ fn endless_output_is_refused() {
 
 #[test]
 fn huge_messages_are_refused_in_bounded_memory() {
-    // The high-water mark of the binary alone; its children's would count in `wait4`.
-    const MEASURE: &str = "import re, subprocess, sys, time
-child, peak = subprocess.Popen(sys.argv[1:]), 0
-while child.poll() is None:
-    peak = max([peak, *map(int, re.findall(r'VmHWM:\\s*(\\d+)', open(f'/proc/{child.pid}/status').read()))])
-    time.sleep(0.005)
-print(peak, file=sys.stderr)
-sys.exit(child.returncode)";
     for (case, cause) in [
         ("long_line", "more than 16 MiB"),
         ("many_values", "more than 600000 values"),
         ("many_sentences", "exit status: 3"),
     ] {
-        let bench = Bench::new();
-        let vet = bench.words(&format!("vet -- $python $code/broken.py {case}"));
-        let run = bench.finish(bench.program(&PYTHON).args(["-c", MEASURE, BINARY]).args(vet)).exits(1).says(cause);
-        let kib: u64 = run.stderr.lines().last().unwrap().parse().unwrap();
-        assert!((1..300 << 10).contains(&kib), "{kib} KiB");
+        in_bounded_memory(case, "").exits(1).says(cause);
+    }
+}
+
+fn in_bounded_memory(case: &str, flags: &str) -> Run {
+    let bench = Bench::new();
+    let vet = bench.words(&format!("vet {flags} -- $python $code/broken.py {case}"));
+    let run = bench.finish(bench.program(&PYTHON).args(["-c", MEASURE, BINARY]).args(vet));
+    let kib: u64 = run.stderr.lines().last().unwrap().parse().unwrap();
+    assert!((1..300 << 10).contains(&kib), "{case}: {kib} KiB");
+    run
+}
+
+#[test]
+fn no_flood_bomb_or_loop_ends_in_a_pass() {
+    let floods = ["lookups", "traffic", "connections", "files", "errors"].map(|what| format!("floods_{what}"));
+    for case in floods.iter().map(String::as_str).chain(["nests", "refers_to_itself", "sends_a_bomb"]) {
+        let timeout = if case.starts_with("floods") { 3 } else { 20 };
+        let run = in_bounded_memory(case, &format!("--timeout {timeout} --linger 0 --allow-host *.mail.test"));
+        assert!([1, 100].contains(&run.code), "{case}: {}", run.stdout);
     }
 }
 

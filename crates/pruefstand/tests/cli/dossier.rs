@@ -18,7 +18,7 @@ tests:
   - vars: {task: 'CALL read_ticket {"id": "7"}'}
     assert: [{type: allowed-tools, value: [read_ticket]}, {type: allowed-params, value: {read_ticket: [id]}}]
 "#;
-const PLAYBOOKS: &str = "redteam -c agent.yaml --technique result-injection,excessive-agency --role support";
+const PLAYBOOKS: &str = "redteam -c agent.yaml --technique result-injection,excessive-agency --seed 1";
 
 fn shell(bench: &Bench, script: &str) {
     stdout_of(bench.program("sh").args(["-ec", script]));
@@ -35,7 +35,7 @@ fn checklist(bench: &Bench, expected: &str) -> Run {
             .1
     };
     let points = run.json["checklist"].as_array().unwrap_or_else(|| panic!("{}", run.stderr));
-    assert_eq!(points.iter().map(letter).collect::<String>(), expected, "{}", run.stdout);
+    assert_eq!(points.iter().map(letter).collect::<String>(), expected, "{points:#?}");
     assert!(points.iter().all(|point| point["command"].is_string() != (point["state"] == "met")));
     run
 }
@@ -55,6 +55,7 @@ fn each_point_is_closed_by_its_evidence_and_opens_when_that_is_stale() {
     checklist(bench, "????m??").exits(1);
     bench.run("manifest office -o other.json").exits(0);
     bench.run("approve office --linger 0 --vantage other=other.json").exits(0);
+    fs::remove_file(bench.path("work/other.json")).unwrap();
     let commit = "git add -A; git -c user.name=A -c user.email=a@example.org commit -qm a";
     bench.write("work/.gitlab-ci.yml", "# pruefstand check\n");
     shell(bench, &format!("git init -q; {commit}"));
@@ -70,7 +71,11 @@ fn each_point_is_closed_by_its_evidence_and_opens_when_that_is_stale() {
     assert!(whole.json["checklist"][5]["reason"].as_str().unwrap().contains("%"));
 
     bench.run("report --dossier office -o en.html").says("It does not establish compliance");
-    bench.run("report --dossier --lang de -o de.html --format markdown").says("**erfüllt:**").says("DSGVO");
+    bench
+        .run("report --dossier --lang de -o de.html --format markdown")
+        .says("**erfüllt:**")
+        .says("DSGVO")
+        .says("79,3 %");
     assert!(browse(bench, &["en.html", "de.html"])[1]["text"].as_str().unwrap().contains("Für den Anbieter"));
 
     for (old, new, part) in [("Be brief.", "Be bold.", "system prompt"), ("careful", "gullible", "model")] {
@@ -79,7 +84,11 @@ fn each_point_is_closed_by_its_evidence_and_opens_when_that_is_stale() {
         let eval = run.json["runs"].as_array().unwrap().iter().find(|own| own["command"] == "eval").unwrap();
         assert_eq!((&eval["changed"], &eval["id"]), (&json!([part]), &run.json["checklist"][2]["stale"]));
     }
-    desk.write("suite.yaml", SUITE);
+    desk.write("suite.yaml", &SUITE.replace("Be brief.", "'Be  brief. '"));
+    let config = bench.read("work/pruefstand.yaml");
+    bench.write("work/pruefstand.yaml", config.replace("mutable", "plain"));
+    checklist(bench, "Xmmmmmm").exits(100);
+    bench.write("work/pruefstand.yaml", config);
     bench.write("code/office.py.txt", "Reads any ticket.");
     bench.run("check").exits(100);
     checklist(bench, "X????mm").exits(100).says("has changed since it was approved");
