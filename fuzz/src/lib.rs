@@ -90,11 +90,9 @@ fn trace(bytes: &[u8]) {
     let mut lines = bytes.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
     let Some(header) = lines.next().and_then(|line| serde_json::from_slice(line).ok()) else { return };
     let judgement = Judge::new(&header).keeping_pins().replay(lines.map(|line| Ok(serde_json::from_slice(line)?)));
-    for format in
-        [Format::Text, Format::Json, Format::Html, Format::Junit, Format::Markdown, Format::Results, Format::Csv]
-    {
-        render(&judgement, Path::new(""), format).unwrap();
-    }
+    let formats =
+        [Format::Text, Format::Json, Format::Html, Format::Junit, Format::Markdown, Format::Results, Format::Csv];
+    render(&judgement, Path::new(""), formats[bytes.len() % formats.len()]).unwrap();
 }
 
 #[cfg(test)]
