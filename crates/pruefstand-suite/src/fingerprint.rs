@@ -6,11 +6,16 @@ use std::path::Path;
 use pruefstand_core::{json, sha256};
 use serde_json::Value;
 
-use crate::files::{self, Reference};
+use crate::files::Reference;
+use crate::load::document::Document;
 
 /// By `model`, `system prompt`, and the name of each file that a provider or prompt refers to.
 pub fn fingerprint(suite_file: &Path) -> BTreeMap<String, String> {
-    let (suite, folder) = (files::data(suite_file).unwrap_or_default(), suite_file.with_file_name(""));
+    of_suite(&Document::read(suite_file).map(|document| document.value).unwrap_or_default(), suite_file)
+}
+
+pub fn of_suite(suite: &Value, suite_file: &Path) -> BTreeMap<String, String> {
+    let folder = suite_file.with_file_name("");
     let (mut model, mut prompts, mut parts) = (String::new(), String::new(), BTreeMap::new());
     for key in ["providers", "targets", "prompts"] {
         json::walk(&suite[key], &mut |keys, value| {

@@ -128,7 +128,7 @@ impl Schedule {
             threshold: suite.threshold.clone(),
             canaries: suite.canaries.clone(),
             config: suite.written.clone(),
-            agent: suite.path.as_deref().map(crate::fingerprint).unwrap_or_default(),
+            agent: suite.fingerprint.clone(),
             baseline: None,
         };
         Ok(Self { columns, cases, jobs, plan, shard: None })

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use schemars::JsonSchema;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use self::edit::{scalar, with_acceptance, with_server, with_writes};
@@ -42,7 +43,7 @@ pub struct Config {
     /// The keys of a suite, which `eval` reads.
     #[serde(flatten)]
     #[schemars(skip)]
-    pub suite: BTreeMap<String, serde_json::Value>,
+    pub suite: BTreeMap<String, IgnoredAny>,
 }
 
 /// One server. In `command`, `url`, `env`, `headers` and `vantages`, `${NAME}` stands for a variable.

@@ -29,7 +29,7 @@ use crate::files::{self, Reference};
 use crate::provider::{Provider, Workshop};
 use crate::script::Scripts;
 use crate::template::{Environment, Templates};
-use crate::{Map, each, hooks, members, play, text_of, texts};
+use crate::{Map, each, fingerprint, hooks, members, play, text_of, texts};
 
 const USUAL_CONCURRENCY: usize = 4;
 
@@ -62,6 +62,8 @@ pub struct Suite {
     /// `evaluateOptions`, then `commandLineOptions`, then the flags.
     pub options: Value,
     pub(crate) written: Raw,
+    /// Of the file, without what the command line changes.
+    pub(crate) fingerprint: BTreeMap<String, String>,
     /// The keys that are not read into fields of their own.
     pub(crate) rest: Value,
     pub(crate) providers: Vec<Arc<Provider>>,
@@ -137,6 +139,7 @@ impl Suite {
         let path = path.map(pruefstand_sandbox::code::absolute);
         let here = pruefstand_sandbox::code::absolute(Path::new("."));
         let mut config = document.value.take();
+        let fingerprint = path.as_deref().map(|path| fingerprint::of_suite(&config, path)).unwrap_or_default();
         let folder = path.as_ref().and_then(|path| path.parent()).unwrap_or(&here).to_owned();
         let folder = config["basePath"].as_str().map_or(folder.clone(), |base| folder.join(base));
         let flags = Value::Object(overrides.keys.clone());
@@ -184,6 +187,7 @@ impl Suite {
             servers,
             options,
             written,
+            fingerprint,
             providers,
             workshop,
         };
