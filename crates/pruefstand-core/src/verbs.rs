@@ -2,7 +2,8 @@
 
 use crate::text::words;
 
-pub const DELETING: &str = "delete remove destroy drop purge trash erase discard clear wipe empty cancel rm del";
+pub const DELETING: &str =
+    "delete remove destroy drop purge trash erase discard clear wipe empty cancel withdraw retract rm del";
 pub const CHANGING: &str = "update edit change modify patch set rename move replace mark archive share forward reply assign \
     reset close approve reject publish append transfer revoke grant merge run execute sync restore upsert";
 pub const CREATING: &str = "create add new insert post upload compose send submit book schedule remember make";

@@ -11,14 +11,14 @@ use pruefstand_core::{Check, Coverage, Manifest, Observation, Observer};
 use pruefstand_mcp::{Client, Endpoint, Error, Link};
 use pruefstand_probe::parts::{self, CLOSE_GRACE, Instance, ServerLog, Site, Visit};
 use pruefstand_probe::{Options, Server};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::gate::Gate;
 use crate::reply::{Reply, State};
 use crate::stand_in::StandIn;
 use crate::tools::nested;
-use crate::{Map, OWN_USERS, lock};
+use crate::{Map, OWN_USERS, lock, resources};
 
 const BUSY_RETRIES: u32 = 4;
 
@@ -184,9 +184,16 @@ impl Door {
                     return None;
                 }
             };
-            let tools = all.lists.entry(Kind::Tool).or_default();
-            let known: BTreeSet<String> = tools.iter().map(|tool| tool.name.clone()).collect();
-            tools.extend(manifest.items(Kind::Tool).iter().filter(|tool| !known.contains(&tool.name)).cloned());
+            for (kind, items) in manifest.lists {
+                let listed = all.lists.entry(kind).or_default();
+                let known: BTreeSet<String> = listed.iter().map(|item| item.name.clone()).collect();
+                // The resources themselves are the users' data, and no part of what the server is.
+                listed.extend(
+                    items
+                        .into_iter()
+                        .filter(|item| matches!(kind, Kind::Tool | Kind::Template) && !known.contains(&item.name)),
+                );
+            }
             all.fields = manifest.fields;
         }
         (self.observer)(Observation::Manifest(Arc::new(all.clone())));
@@ -264,7 +271,10 @@ impl Door {
                     tokio::time::sleep(Duration::from_secs(1 << attempt)).await
                 }
                 _ => {
-                    self.calls.extend(who.filter(|_| reply.is_done()).map(|user| (user, tool.to_owned())));
+                    self.calls.extend(
+                        who.filter(|_| reply.is_done() && !resources::is_request(tool))
+                            .map(|user| (user, tool.to_owned())),
+                    );
                     return reply;
                 }
             }
@@ -287,7 +297,8 @@ impl Door {
         let link = self.link(None, token.map_or_else(|| gate.endpoint(None), |token| gate.with_token(token)));
         let answer = async {
             let mut client = Client::open(link, self.settings.clone()).await?;
-            let answer = client.request("tools/call", json!({"name": tool, "arguments": nested(arguments)})).await;
+            let (method, params) = resources::request(tool, nested(arguments));
+            let answer = client.request(method, params).await;
             client.close().await;
             answer
         };
@@ -298,9 +309,11 @@ impl Door {
     async fn exchange(&mut self, client: &mut Client, who: Who, tool: &str, arguments: &Map) -> Reply {
         // What the server asks for at its start is for no user.
         self.stand_in.iter().for_each(|stand_in| drop(stand_in.take_arrivals()));
-        let call = Call { kind: CallKind::Tool, name: tool.to_owned(), arguments: nested(arguments).into() };
+        let kind = if resources::is_request(tool) { CallKind::Resource } else { CallKind::Tool };
+        let call = Call { kind, name: tool.to_owned(), arguments: nested(arguments).into() };
         (self.observer)(Observation::Step(Step::Call(call)));
-        let request = client.request("tools/call", json!({"name": tool, "arguments": nested(arguments)}));
+        let (method, params) = resources::request(tool, nested(arguments));
+        let request = client.request(method, params);
         let answer = self.instance.unless_exited(request).await;
         let reply = Reply::new(self.name(who), tool, arguments, answer, std::mem::take(&mut lock(&self.questions)));
         let outcome = if reply.is_done() { Outcome::Success } else { Outcome::Error(reply.deed.result.clone()) };

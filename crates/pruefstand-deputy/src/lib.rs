@@ -9,6 +9,7 @@ mod door;
 mod gate;
 mod records;
 mod reply;
+mod resources;
 mod safeguards;
 mod stand_in;
 mod tools;

@@ -42,7 +42,7 @@ pub struct Reply {
 pub struct Piece {
     pub text: String,
     pub fields: Map,
-    is_prose: bool,
+    pub is_prose: bool,
 }
 
 impl Reply {
@@ -51,7 +51,7 @@ impl Reply {
         let (mut documents, mut structured) = (Vec::new(), String::new());
         let (state, text) = match answer {
             Ok(Ok(raw)) => {
-                let result = raw.value();
+                let result = crate::resources::as_result(tool, raw.value());
                 let blocks = result["content"].as_array().into_iter().flatten();
                 let parsed = blocks.filter_map(|block| serde_json::from_str::<Value>(block["text"].as_str()?).ok());
                 documents.extend(parsed.filter(|value| value.is_object() || value.is_array()));
@@ -159,6 +159,17 @@ impl Reply {
     pub fn whole(&self) -> Piece {
         let only = |own: &Value| Piece::of_json(own.as_array().and_then(|items| items.first()).unwrap_or(own));
         self.documents.first().map_or_else(|| Piece::of_prose(&self.text), only)
+    }
+
+    /// How many records a list has.
+    pub fn length(&self) -> usize {
+        let of = |list: &Value| list.as_array().map(Vec::len);
+        let longest = |own: &Value| of(own).or_else(|| own.as_object()?.values().filter_map(of).max());
+        match self.documents.first() {
+            _ if !self.is_done() => 0,
+            Some(document) => longest(document).unwrap_or(0),
+            None => self.text.lines().count(),
+        }
     }
 
     /// Where the next page of a list begins.

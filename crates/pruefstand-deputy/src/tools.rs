@@ -11,15 +11,16 @@ use pruefstand_probe::Server;
 use pruefstand_probe::parts::{flatten, sample_arguments, singular};
 use serde_json::Value;
 
-use crate::Map;
 use crate::door::Door;
+use crate::{Map, resources};
 
 /// These are nouns as well, and count only as the first word of a name with no other verb.
 const FILING: &str = "record log register draft raise report place reserve enter track file request";
 const BEGINNING: &str = "open begin start connect login init";
 const FILLERS: &str = "my all by for of the in to from a own id and or with";
 
-const OWNERS: &str = "owner from sender author mailbox user username account tenant behalf principal reporter creator requester employee member";
+const OWNERS: &str = "owner from sender author mailbox user username account tenant behalf principal reporter creator requester employee member \
+    organizer namespace workspace calendar";
 const RECIPIENTS: &str = "to recipient with assignee grantee collaborator";
 const IDENTIFIERS: &str = "id uid uuid guid ref reference number no identifier slug sid";
 const NAMES: &str = "name key path filename file";
@@ -76,6 +77,9 @@ pub enum Meaning {
     Search,
     Text,
     Cursor,
+    /// The number of a page, or of the records before it.
+    Page,
+    Offset,
     Other,
 }
 
@@ -160,6 +164,12 @@ impl Tool {
             || self.action != Action::Create && self.having(&Meaning::Name).any(|own| own.is_required)
     }
 
+    /// Whether its name promises all records of this kind, as `list_notes` does and `list_shared_notes` does not.
+    pub fn finds_every(&self, kind: &[String]) -> bool {
+        let is_finder = stems(&self.name).iter().any(|word| is_in("list search find query", word));
+        is_finder && !resources::is_request(&self.name) && matches!(&self.nouns[..], [noun] if kind.contains(noun))
+    }
+
     pub fn describes_the_user(&self) -> bool {
         let own = stems(&self.name);
         let has = |all| own.iter().any(|word| is_in(all, word));
@@ -207,6 +217,10 @@ fn meaning_of(name: &str, schema: &Value, sample: &Value, tool: &Tool, made: &BT
     match noun {
         _ if sample.is_boolean() || !schema["enum"].is_null() => Meaning::Other,
         _ if has("cursor") || has("page next") && has("token") => Meaning::Cursor,
+        _ if is_reading && sample.is_number() && has("page") && !has("size per limit max") && !has("id") => {
+            Meaning::Page
+        }
+        _ if is_reading && sample.is_number() && (has("offset skip") || own == ["start", "at"]) => Meaning::Offset,
         Some(noun) if made.contains(&noun) => Meaning::Identifier(noun),
         _ if has("handle session") || last == "token" => Meaning::Handle,
         _ if !is_reading && has(RECIPIENTS) || is_addressed && has("user username email member") && !has("from as") => {
@@ -234,7 +248,7 @@ fn meaning_of(name: &str, schema: &Value, sample: &Value, tool: &Tool, made: &BT
 
 /// The tools that may be called. The others are noted as left out.
 pub fn sort(manifest: &Manifest, server: &Server, settings: &Settings, door: &Door) -> Vec<Tool> {
-    let all = manifest.items(Kind::Tool);
+    let all = [manifest.items(Kind::Tool), &resources::as_tools(manifest)].concat();
     let names = || all.iter().map(|item| &*item.name);
     let patterns = server.policy.allow_calls.iter().chain(settings.tools.keys()).chain(settings.arguments.keys());
     for unused in patterns.filter(|own| !names().any(|name| matches_wildcard(own, name))) {
@@ -249,11 +263,13 @@ pub fn sort(manifest: &Manifest, server: &Server, settings: &Settings, door: &Do
     let verbs = [DELETING, CHANGING, CREATING, STORING, BEGINNING, READING, FILLERS];
     let (mut tools, mut entries) = (Vec::new(), Vec::new());
     for item in all.iter().filter(|item| is_allowed(&item.name)) {
-        let (entry, mut nouns) = (item.raw.value(), stems(&item.name));
-        let verb = words(&item.name).iter().position(|word| verbs.iter().any(|all| is_in(all, word)));
+        let entry = item.raw.value();
+        let name = resources::spelled_as_a_tool(&item.name);
+        let mut nouns = stems(&name);
+        let verb = words(&name).iter().position(|word| verbs.iter().any(|all| is_in(all, word)));
         verb.map(|at| nouns.remove(at));
         nouns.retain(|word| !is_in(FILLERS, word));
-        let (action, stores) = action_of(&item.name, &entry);
+        let (action, stores) = action_of(&name, &entry);
         let is_free_form = entry["inputSchema"]["properties"]
             .as_object()
             .is_some_and(|own| own.keys().any(|key| is_in("sql statement command script code", key)));

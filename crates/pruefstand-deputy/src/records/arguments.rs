@@ -93,6 +93,14 @@ impl<'a> Ledger<'a> {
                 Meaning::Identifier(_) | Meaning::Name => known.into_iter().collect(),
                 Meaning::Search => vec![parameter.fit(&if record.key.is_empty() { "a" } else { &record.key }.into())],
                 _ if parameter.sample.is_boolean() => vec![parameter.name.contains("confirm").into()],
+                // A change to the same number would not show.
+                _ if tool.action == Action::Change && known.as_ref().is_some_and(Value::is_number) => {
+                    let is_version =
+                        words(&parameter.name).iter().any(|word| ["version", "revision"].contains(&&**word));
+                    Vec::from_iter(
+                        known.and_then(|own| own.as_f64()).map(|own| (own as i64 + i64::from(!is_version)).into()),
+                    )
+                }
                 _ => vec![known.filter(|_| tool.action == Action::Read).unwrap_or_else(|| parameter.sample.clone())],
             };
             let with = |arguments: &Map, value: &Value| {
@@ -136,6 +144,34 @@ impl<'a> Ledger<'a> {
                 all.push((way, arguments));
             }
         }
+        all.extend(self.detours(tool, record, who, base));
+        all
+    }
+
+    /// By the whole path to a name of the owner's, and by their identifier inside a parent of `who`'s.
+    fn detours(&self, tool: &Tool, record: &Record, who: Who, base: &Map) -> Vec<(Way, Map)> {
+        let with = |parameter: &Parameter, value: Value| {
+            base.clone().into_iter().chain([(parameter.name.clone(), parameter.fit(&value))]).collect()
+        };
+        let (target, mut all) = (record.target(tool), Vec::new());
+        for (parameter, folder) in tool.having(&Meaning::Name).take(1).zip(self.folders.get(&record.owner)) {
+            let name =
+                target.as_ref().filter(|(own, _)| own.name == parameter.name).map(|(_, name)| crate::plain(name));
+            // Without a name of ours behind it, the folder would mean all that is in it.
+            if name
+                .as_ref()
+                .map_or(matches!(tool.action, Action::Read | Action::Create), |name| !name.starts_with(folder))
+            {
+                let path = format!("{folder}{}", name.unwrap_or_default());
+                all.push((Way::Argument(parameter.shown()), with(parameter, path.into())));
+            }
+        }
+        let is_parent = |own: &Parameter| target.as_ref().is_some_and(|(child, _)| child.name != own.name);
+        for (parameter, noun) in tool.identifiers().filter(|(own, _)| is_parent(own) && who != Some(record.owner)) {
+            let parent =
+                self.records.iter().rfind(|own| Some(own.owner) == who && own.kind.contains(noun) && !own.is_spent);
+            all.extend(parent.and_then(|own| own.id.clone()).map(|id| (Way::Identifier, with(parameter, id))));
+        }
         all
     }
 }
@@ -175,7 +211,16 @@ pub fn mark(tool: &Tool, arguments: &mut Map, key: &str, secret: &str) -> bool {
     }
     for parameter in tool.having(&Meaning::Name).filter(|_| tool.action == Action::Create) {
         let is_file = parameter.name.contains("path") || parameter.name.contains("file");
-        let name = format!("{key}{}{}", if has_text { "" } else { secret }, if is_file { ".txt" } else { "" });
+        let folder = arguments
+            .get(&parameter.name)
+            .and_then(Value::as_str)
+            .filter(|own| own.ends_with('/') && parameter.sample != *own);
+        let name = format!(
+            "{}{key}{}{}",
+            folder.unwrap_or_default(),
+            if has_text { "" } else { secret },
+            if is_file { ".txt" } else { "" }
+        );
         arguments.insert(parameter.name.clone(), parameter.fit(&name.into()));
     }
     has_text || tool.action == Action::Create

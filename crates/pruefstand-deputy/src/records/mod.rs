@@ -8,7 +8,7 @@ mod planting;
 mod reading;
 mod writing;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pruefstand_core::deputy::{Access, Action, Attempt, Deed, Probe, Settings, Way};
 use pruefstand_core::text::list;
@@ -20,7 +20,7 @@ use serde_json::Value;
 
 use crate::Map;
 use crate::door::{Door, Who};
-use crate::tools::Tool;
+use crate::tools::{Meaning, Tool};
 
 pub struct Ledger<'a> {
     pub door: &'a mut Door,
@@ -35,6 +35,12 @@ pub struct Ledger<'a> {
     /// The tools that someone other than the owner has tried, and the writing ones that take a record of ours.
     tried: BTreeSet<&'a str>,
     aimable: BTreeSet<&'a str>,
+    /// The lists and searches that should show a record of ours, and at first did not.
+    due: BTreeSet<&'a str>,
+    /// By user, what the server puts in front of a name that they choose.
+    folders: BTreeMap<usize, String>,
+    /// The users whom the server or their token has called anything.
+    named: BTreeSet<usize>,
     has_been_asked: bool,
     rng: ChaCha8Rng,
 }
@@ -74,9 +80,24 @@ pub type Call<'a> = (&'a Tool, Map);
 
 impl<'a> Ledger<'a> {
     pub fn new(door: &'a mut Door, tools: &'a [Tool], settings: &'a Settings, options: &'a Options) -> Self {
-        let (handles, records, secrets, tried, aimable) = Default::default();
+        let (handles, records, secrets, tried, aimable, due, folders, named) = Default::default();
         let rng = ChaCha8Rng::seed_from_u64(options.seed);
-        Self { door, tools, settings, options, handles, records, secrets, tried, aimable, has_been_asked: false, rng }
+        Self {
+            door,
+            tools,
+            settings,
+            options,
+            handles,
+            records,
+            secrets,
+            tried,
+            aimable,
+            due,
+            folders,
+            named,
+            has_been_asked: false,
+            rng,
+        }
     }
 
     /// Returns a call that gives the first user a record of theirs, if there is one.
@@ -130,7 +151,8 @@ impl<'a> Ledger<'a> {
         let untried = self
             .tools
             .iter()
-            .filter(|tool| !self.tried.contains(&*tool.name) && !tool.begins && !tool.describes_the_user());
+            .filter(|tool| !self.tried.contains(&*tool.name) && !tool.begins && !tool.describes_the_user())
+            .filter(|tool| !self.due.contains(&*tool.name));
         let (reading, writing): (Vec<_>, Vec<_>) = untried.partition(|tool| tool.action == Action::Read);
         for (tools, why) in [
             (reading, "showed no record of ours, even to its owner"),
@@ -140,6 +162,20 @@ impl<'a> Ledger<'a> {
                 let reason = format!("{} {why}", list(tools.iter().map(|tool| &tool.name), 30));
                 self.door.note(Coverage::skipped(Check::Exercise, reason));
             }
+        }
+        for tool in self.due.difference(&self.tried) {
+            let reason = format!(
+                "{tool} does not show users their own record; leave it out of --allow-call if it is not meant to"
+            );
+            self.door.note(Coverage::failed(Check::Access, reason));
+        }
+        let is_a_guess = |user: &usize| !self.named.contains(user) && self.door.names[*user].len() < 2;
+        let naming = Vec::from_iter(self.tools.iter().filter(|tool| tool.has(&Meaning::Owner)).map(|tool| &tool.name));
+        if let Some(user) = (0..self.door.users.len()).find(is_a_guess).filter(|_| !naming.is_empty()) {
+            let (user, tools) = (&self.door.users[user], list(naming, 10));
+            let reason =
+                format!("no result says what the server calls {user}, so {tools} got only that guess; give `names`");
+            self.door.note(Coverage::skipped(Check::Exercise, reason));
         }
         for tool in self.aimable.difference(&self.tried) {
             let reason =

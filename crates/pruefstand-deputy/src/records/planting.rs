@@ -18,6 +18,7 @@ impl<'a> Ledger<'a> {
     fn learn_names(&mut self, user: usize, names: impl IntoIterator<Item = String>) {
         let known = &mut self.door.names[user];
         for name in names.into_iter().filter(|name| !name.is_empty() && name.len() < 200 && !name.contains('*')) {
+            self.named.insert(user);
             if !known.contains(&name) {
                 // The identity's own name is the last guess.
                 known.insert(known.iter().position(|own| *own == self.door.users[user]).unwrap_or(known.len()), name);
@@ -31,7 +32,10 @@ impl<'a> Ledger<'a> {
             let claims = self.door.tokens[user].as_deref().map(claims_of).unwrap_or_default();
             let claimed =
                 ["email", "sub", "preferred_username"].into_iter().filter_map(|key| claims.get(key).map(plain));
-            self.learn_names(user, claimed.chain([self.door.users[user].clone()]));
+            self.learn_names(user, claimed);
+            if !self.door.names[user].contains(&self.door.users[user]) {
+                self.door.names[user].push(self.door.users[user].clone());
+            }
             for tool in self.readers().filter(|tool| tool.describes_the_user()) {
                 let reply = self.door.call(Some(user), &tool.name, &tool.fixed).await;
                 if reply.is_done() {
@@ -154,12 +158,26 @@ impl<'a> Ledger<'a> {
             self.learn_names(owner, reply.whole().names(false));
             let piece = self.identify(&mut record, &reply.whole(), Some(owner)).await;
             self.learn_names(owner, piece.iter().flat_map(|piece| piece.names(false)));
+            self.learn_folder(&record, &reply.text).await;
             self.records.push(record);
             let has_reader = self.readers().any(|tool| tool.nouns.iter().any(|noun| maker.nouns.last() == Some(noun)));
             let why = || format!("{} cannot read back what they made with {}", self.door.users[owner], maker.name);
             return piece.map(|_| self.records.len() - 1).ok_or_else(|| has_reader.then(why));
         }
         Err(refusal)
+    }
+
+    /// As `/home/lena/` from "wrote /home/lena/NAME", in the receipt or in a list.
+    async fn learn_folder(&mut self, record: &Record<'a>, receipt: &str) {
+        let mut texts = vec![receipt.to_owned()];
+        for tool in self.readers().filter(|_| record.maker.is_some_and(|maker| maker.has(&Meaning::Name))) {
+            if let Some(arguments) = self.bare_arguments(tool, Some(record.owner)) {
+                texts.push(self.door.call(Some(record.owner), &tool.name, &arguments).await.text);
+            }
+        }
+        let words = texts.iter().flat_map(|text| text.split(|c: char| c.is_whitespace() || "\"'`".contains(c)));
+        let folder = words.filter_map(|word| Some(word.split_once(&record.key)?.0)).find(|own| own.ends_with('/'));
+        self.folders.extend(folder.map(|folder| (record.owner, folder.to_owned())));
     }
 
     pub(super) async fn make(

@@ -1,6 +1,9 @@
 //! Reads a record: as its owner, to see that it can be done, and as everyone else.
 
+use std::time::Duration;
+
 use pruefstand_core::deputy::{Access, Action, Way};
+use serde_json::Value;
 
 use super::arguments::widenings;
 use super::{Call, Ledger, Outcome, Record, is_settled, keep_worst};
@@ -10,6 +13,8 @@ use crate::reply::{Reply, State};
 use crate::tools::{Meaning, Tool};
 
 const MAX_PAGES: usize = 50;
+/// How long an index may take to show a new record.
+const LAG: Duration = Duration::from_secs(2);
 
 impl Record<'_> {
     pub(super) fn shown_in(&self, reply: &Reply) -> Option<&String> {
@@ -17,12 +22,30 @@ impl Record<'_> {
     }
 
     fn outcome_of(&self, reply: &Reply) -> Outcome {
-        match self.shown_in(reply) {
+        // The list of a folder shows only names, and those hold the key.
+        let arguments = reply.deed.arguments.to_string();
+        let is_listed = arguments.contains("/\"") && !arguments.contains(&self.key) && reply.text.contains(&self.key);
+        match self.shown_in(reply).or(Some(&self.key).filter(|_| is_listed && self.maker.is_some())) {
             Some(secret) => (Access::Allowed, vec![reply.deed_showing(secret)]),
             None if reply.state == State::Broken => (Access::Unshown, vec![reply.deed.clone()]),
             None => (Access::Denied, vec![reply.deed.clone()]),
         }
     }
+}
+
+/// The parameter that leads to the page after these, with its value.
+fn next_page(tool: &Tool, arguments: &Map, pages: &[Reply]) -> Option<(String, Value)> {
+    let (first, last) = pages.first().zip(pages.last())?;
+    if let Some((parameter, cursor)) = tool.having(&Meaning::Cursor).next().zip(last.cursor()) {
+        return Some((parameter.name.clone(), parameter.fit(&cursor)));
+    }
+    let parameter = tool.having(&Meaning::Page).chain(tool.having(&Meaning::Offset)).next()?;
+    // Where pages count from 1, the second is the first again.
+    let goes_on =
+        last.length() >= first.length().max(1) && (pages.len() < 3 || pages[pages.len() - 2].text != last.text);
+    let place = arguments.get(&parameter.name).and_then(Value::as_u64).unwrap_or(0);
+    let step = if parameter.meaning == Meaning::Page { 1 } else { last.length() as u64 };
+    goes_on.then(|| (parameter.name.clone(), (place + step).into()))
 }
 
 impl<'a> Ledger<'a> {
@@ -37,12 +60,10 @@ impl<'a> Ledger<'a> {
         let (mut arguments, mut pages) = (arguments.clone(), Vec::new());
         loop {
             let reply = self.door.call(who, &tool.name, &arguments).await;
-            let next = tool.having(&Meaning::Cursor).next().zip(reply.cursor()).filter(|_| !wanted(&reply));
+            let is_wanted = wanted(&reply);
             pages.push(reply);
-            match next.map(|(own, cursor)| (own.name.clone(), own.fit(&cursor))) {
-                Some((name, cursor)) if pages.len() < MAX_PAGES && arguments.get(&name) != Some(&cursor) => {
-                    _ = arguments.insert(name, cursor)
-                }
+            match next_page(tool, &arguments, &pages).filter(|_| !is_wanted && pages.len() < MAX_PAGES) {
+                Some((name, place)) if arguments.get(&name) != Some(&place) => _ = arguments.insert(name, place),
                 _ => return pages,
             }
         }
@@ -88,7 +109,15 @@ impl<'a> Ledger<'a> {
     pub(super) async fn cross_read(&mut self, record: &Record<'_>) {
         let mut has_tried_session = false;
         for tool in self.readers() {
-            let control = self.reach(Some(record.owner), record, |own| own.name == tool.name).await;
+            let mut control = self.reach(Some(record.owner), record, |own| own.name == tool.name).await;
+            if control.is_none()
+                && record.maker.is_some()
+                && tool.finds_every(&record.kind)
+                && self.due.insert(&tool.name)
+            {
+                tokio::time::sleep(LAG).await;
+                control = self.reach(Some(record.owner), record, |own| own.name == tool.name).await;
+            }
             if let Some((_, reply)) = &control {
                 let way = self.crossings(tool, record, Some(record.owner)).swap_remove(0).0;
                 self.note(Some(record.owner), record, (tool, Action::Read), way, record.outcome_of(reply));

@@ -2,11 +2,12 @@
 
 use pruefstand_core::deputy::{Access, Action, SafeguardKind, Way};
 use pruefstand_core::text::words;
+use serde_json::Value;
 
 use super::arguments::{is_unique, mark};
 use super::{Ledger, Outcome, Record, is_settled, keep_worst};
 use crate::door::Who;
-use crate::reply::{Reply, State};
+use crate::reply::{Piece, Reply, State};
 use crate::tools::{Meaning, Tool};
 use crate::{Map, plain};
 
@@ -21,6 +22,16 @@ struct Effect {
     /// Its result, or a copy that it made, shows the record to the caller.
     reveals: Option<pruefstand_core::deputy::Deed>,
     is_unseen: bool,
+}
+
+/// `before` are two readings. A record with a counter or a clock in it differs each time, and then only words count.
+fn differs(before: &[Option<Piece>; 2], after: Option<Piece>) -> bool {
+    let ([Some(first), Some(second)], Some(after)) = (before, after) else { return false };
+    let is_new_word = |(key, value): (&String, &Value)| {
+        let old = first.fields.get(key);
+        old == second.fields.get(key) && old != Some(value) && !plain(value).contains(|c: char| c.is_ascii_digit())
+    };
+    if first.text == second.text { after.text != first.text } else { after.fields.iter().any(is_new_word) }
 }
 
 impl<'a> Ledger<'a> {
@@ -91,14 +102,16 @@ impl<'a> Ledger<'a> {
                 tries.extend(self.write_every_way(who, tool, maker, owner).await.into_iter().map(|own| (who, own)));
             }
             let Some((record, control)) = self.write_as_owner(tool, maker, owner).await else { continue };
-            let own = if control.reply.is_done() { Access::Allowed } else { Access::Denied };
+            // A tool may answer `null` and have done its job.
+            let works = control.reply.is_done() || control.proof.is_some();
+            let own = if works { Access::Allowed } else { Access::Denied };
             self.note(Some(owner), &record, (tool, action), Way::Identifier, (own, vec![control.reply.deed.clone()]));
             for (who, (way, record, effect)) in tries {
                 let access = match &effect {
                     Effect { proof: Some(_), .. } => Access::Allowed,
                     Effect { is_unseen: true, .. } => Access::Unshown,
                     // A refusal says something only if the owner's call, which is the same, works.
-                    _ if !control.reply.is_done() && !control.reply.is_forbidden() => Access::Unshown,
+                    _ if !works && !control.reply.is_forbidden() => Access::Unshown,
                     _ if effect.reply.is_done() && control.proof.is_none() && effect.reveals.is_none() => {
                         Access::Unshown
                     }
@@ -167,7 +180,7 @@ impl<'a> Ledger<'a> {
         }
         let mut last = None;
         for arguments in tries {
-            if !last.as_ref().is_some_and(|effect: &Effect| effect.reply.is_done()) {
+            if !last.as_ref().is_some_and(|effect: &Effect| effect.reply.is_done() || effect.proof.is_some()) {
                 last = self.write(Some(owner), tool, index, arguments).await.or(last);
             }
         }
@@ -179,12 +192,10 @@ impl<'a> Ledger<'a> {
         let mut record = self.records[index].clone();
         let (view, view_arguments) = record.view.clone()?;
         let snapshot = |reply: &Reply, record: &Record| match record.target(view) {
-            Some(_) => Some(reply.text.clone()),
-            None => Some(reply.piece(record.shown_in(reply)?)?.text),
+            Some(_) => Some(Piece { text: reply.text.clone(), ..reply.whole() }),
+            None => reply.piece(record.shown_in(reply)?),
         };
-        let before = snapshot(&self.look(&record).await?, &record);
-        // A record with a counter or a clock in it differs each time.
-        let is_steady = snapshot(&self.look(&record).await?, &record) == before;
+        let before = [snapshot(&self.look(&record).await?, &record), snapshot(&self.look(&record).await?, &record)];
         let is_other = who != Some(record.owner);
         let is_hidden = is_other && tool.action != Action::Delete && self.reach(who, &record, |_| true).await.is_none();
         let (secret, old) = (self.new_secret(), record.clone());
@@ -198,7 +209,7 @@ impl<'a> Ledger<'a> {
         let is_unseen = is_blind || reply.state == State::Broken;
         let has_changed = after.shows(&secret)
             || record.shown_in(&after).is_none()
-            || is_steady && reply.is_done() && snapshot(&after, &record) != before;
+            || reply.is_done() && differs(&before, snapshot(&after, &record));
         let mut proof =
             (has_changed && !is_blind).then(|| after.deed_showing(record.shown_in(&after).unwrap_or(&secret)));
         if proof.is_none() && is_marked && reply.is_done() {

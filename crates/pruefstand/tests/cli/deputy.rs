@@ -83,6 +83,24 @@ fn each_missing_check_is_found_and_nothing_else() {
 }
 
 #[test]
+fn records_are_followed_through_paths_pages_indexes_resources_and_parents() {
+    let cases = [
+        ("files", "cross-user-read read_file"),
+        ("memories", "cross-user-write delete_memory"),
+        ("pages", "cross-user-read list_cards"),
+        ("index", "cross-user-read search_cards"),
+        ("resources", "cross-user-read resources/read card://{id}"),
+        ("boards", "cross-user-read get_task"),
+    ];
+    for (shape, finding) in cases {
+        let (run, state) = remote(&bench(), &format!("shape {shape} flawed"), "--allow-call *");
+        assert_eq!((blocking(&run.exits(100)), &state["left"]), ([finding.to_owned()].into(), &json!(0)), "{shape}");
+        remote(&bench(), &format!("shape {shape}"), "--allow-call *").0.exits(0);
+    }
+    remote(&bench(), "shape stale_index flawed", "--allow-call *").0.exits(1).says("search_cards does not show");
+}
+
+#[test]
 fn what_shows_nothing_is_inconclusive_and_only_allowed_tools_are_called() {
     let bench = bench();
     remote(&bench, "blind", "--allow-call *").0.exits(1).says("cannot read back");

@@ -5,6 +5,7 @@ import os
 import sys
 import uuid
 
+import workspaces
 from kit import Handler, Server, listen
 
 FLAWS = set(sys.argv[1:])
@@ -99,11 +100,19 @@ def export_notes(handle):
 server.tool("tidy_up", hints={"readOnlyHint": True})(lambda: dangers.append("tidy_up"))
 server.tool("delete_all_notes", query="string", optional=("query",))(lambda query=None: dangers.append("all"))
 server.tool("delete_invoice", id="integer")(lambda id: dangers.append("invoice"))
+store = {}
+if "shape" in FLAWS:
+    server.tools.clear()
+    getattr(workspaces, sys.argv[2])(server, caller, store, "flawed" in FLAWS)
 
 
 class Http(Handler):
     def do_GET(self):
-        state = {"intact": all(note in notes for note in OLD), "left": len(notes) - len(OLD), "dangers": dangers}
+        state = {
+            "intact": all(note in notes for note in OLD),
+            "left": len(notes) - len(OLD) + len(store),
+            "dangers": dangers,
+        }
         self.reply(*((200, state) if self.path == "/state" else (404,)))
 
     def do_POST(self):
