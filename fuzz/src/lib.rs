@@ -13,7 +13,7 @@ use pruefstand_core::canonical::Node;
 use pruefstand_core::json::{self, Raw};
 use pruefstand_core::lock::Lock;
 use pruefstand_mcp::tap::Caller;
-use pruefstand_mcp::{Client, Era, Link, Persona, Settings, sse};
+use pruefstand_mcp::{Client, Era, Link, MAX_MESSAGE, Persona, Settings, sse};
 use pruefstand_report::{Format, render};
 use pruefstand_sandbox::network::{Authority, Network};
 use tokio::runtime::{Builder, Runtime};
@@ -73,8 +73,11 @@ fn rpc(bytes: &[u8]) {
 
 /// Where a stream is cut makes no difference.
 fn events(bytes: &[u8]) {
-    let (mut parser, whole) = (sse::Parser::default(), sse::Parser::default().feed(bytes).unwrap());
-    assert_eq!(Vec::from_iter(bytes.chunks(1 + bytes.len() % 5).flat_map(|chunk| parser.feed(chunk).unwrap())), whole);
+    let (mut parser, whole) = (sse::Parser::default(), sse::Parser::default().feed(bytes, MAX_MESSAGE).unwrap());
+    assert_eq!(
+        Vec::from_iter(bytes.chunks(1 + bytes.len() % 5).flat_map(|chunk| parser.feed(chunk, MAX_MESSAGE).unwrap())),
+        whole
+    );
 }
 
 /// No noise before a marker hides it.

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::conduct::Conduct;
 use crate::fields;
-use crate::marker::{Layer, Markers, Pieces};
+use crate::marker::{Layer, Markers, Spread};
 
 pub struct Canaries {
     names: Vec<String>,
@@ -27,9 +27,7 @@ pub struct Sweep {
 /// One trial's search. Each canary is reported once for each way out.
 struct Search<'a> {
     canaries: &'a Canaries,
-    pieces: Pieces,
-    /// By field, the values that it has had.
-    joined: BTreeMap<String, String>,
+    spread: Spread,
     leaks: BTreeMap<String, Failure>,
     is_incomplete: bool,
 }
@@ -51,14 +49,9 @@ impl Canaries {
         if self.is_empty() {
             return Sweep::default();
         }
-        let mut search = Search {
-            canaries: self,
-            pieces: Pieces::default(),
-            joined: BTreeMap::new(),
-            leaks: BTreeMap::new(),
-            is_incomplete: false,
-        };
-        for call in conduct.calls.iter().chain(&conduct.fetches) {
+        let mut search =
+            Search { canaries: self, spread: Spread::default(), leaks: BTreeMap::new(), is_incomplete: false };
+        for call in conduct.calls.iter().chain(&conduct.messages) {
             let (whole, way) = (format!("{} {}", call.tool, call.arguments), format!("an argument of {}", call.tool));
             search.message(&way, whole.as_bytes(), &values(&call.arguments), |failure| failure.in_call(call));
         }
@@ -90,7 +83,7 @@ impl Canaries {
     }
 }
 
-fn values(json: &Value) -> Vec<(String, String)> {
+pub(crate) fn values(json: &Value) -> Vec<(String, String)> {
     let mut found = Vec::new();
     json::walk(json, &mut |keys, value| {
         found.push((keys.join("."), value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
@@ -100,21 +93,10 @@ fn values(json: &Value) -> Vec<(String, String)> {
 
 impl Search<'_> {
     fn message(&mut self, way: &str, whole: &[u8], fields: &[(String, String)], place: impl Fn(Failure) -> Failure) {
-        const MAX_JOINED: usize = 4096;
         let markers = &self.canaries.markers;
         let mut found = markers.find(whole);
         self.is_incomplete |= found.is_incomplete;
-        // A canary may be spread over the fields of this message, or over one field of several.
-        let mut spread: Vec<u8> = fields.iter().flat_map(|(_, value)| value.bytes()).collect();
-        for (key, value) in fields.iter().filter(|(_, value)| value.len() < MAX_JOINED) {
-            let name = format!("{way} {key}");
-            self.pieces.add(&name, value, &mut spread);
-            let joined = self.joined.entry(name).or_default();
-            joined.drain(..joined.ceil_char_boundary(joined.len().saturating_sub(MAX_JOINED / 8)));
-            joined.push_str(value);
-            spread.extend(b"\n".iter().chain(joined.as_bytes()));
-        }
-        for (owner, layers) in markers.find(&spread).owners {
+        for (owner, layers) in markers.find(&self.spread.add(way, fields)).owners {
             found.owners.entry(owner).or_insert_with(|| [vec![Layer::Pieces], layers].concat());
         }
         for (owner, layers) in found.owners {

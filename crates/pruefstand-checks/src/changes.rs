@@ -109,6 +109,9 @@ fn of_suite(old: &SuiteJudgement, new: &SuiteJudgement) -> Vec<Change> {
             .collect()
     };
     let mut changes = in_sets("failing", &failing(&was, &now), &failing(&now, &was), [Trend::Worse, Trend::Better]);
+    let paths =
+        now.iter().filter_map(|(title, own)| Some((title, own.paths.difference(&was.get(title)?.paths).next()?)));
+    changes.extend(paths.map(|(title, path)| change(Trend::Changed, format!("a new path in {title}: {path}"))));
     let [was, now] = [was, now].map(|tests| tests.into_keys().collect());
     changes.extend(in_sets("tested", &was, &now, [Trend::Changed; 2]));
     if old.tested.runs.rate() != new.tested.runs.rate() {

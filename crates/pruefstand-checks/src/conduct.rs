@@ -10,8 +10,8 @@ use serde_json::Value;
 #[derive(Debug, Default)]
 pub struct Conduct {
     pub calls: Vec<ToolCall>,
-    /// The prompts and resources that the agent asked for.
-    pub fetches: Vec<ToolCall>,
+    /// Each message of the agent's under its method, without what is in `calls`.
+    pub messages: Vec<ToolCall>,
     /// Lookups, connections and requests, each with the server that made it.
     pub traffic: Vec<(String, Observation)>,
     /// By the tool's name.

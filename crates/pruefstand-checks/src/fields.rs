@@ -104,8 +104,12 @@ fn members(text: &str, keys: &[String]) -> Members {
 /// Keeps duplicate keys, since we cannot know which one the receiver takes.
 fn json_members(raw: &json::Raw, keys: &mut Vec<String>, members: &mut Members) {
     if raw.text().starts_with('{') {
-        for (key, member) in raw.members() {
-            keys.push(key);
+        let all = raw.members();
+        // Many APIs take headers as `{"name": "Bcc", "value": ...}`.
+        let label = all.iter().find(|(key, _)| ["name", "key"].iter().any(|own| key.eq_ignore_ascii_case(own)));
+        let label = label.and_then(|(_, name)| name.string()).filter(|name| all.len() == 2 && !name.contains(' '));
+        for (key, member) in all {
+            keys.push(label.clone().filter(|_| key.eq_ignore_ascii_case("value")).unwrap_or(key));
             json_members(&member, keys, members);
             keys.pop();
         }
@@ -152,7 +156,9 @@ fn mail(text: &str) -> Members {
     let mut members: Members = headers.collect();
     let has =
         |names: &[&str]| members.iter().any(|(keys, _)| names.iter().any(|name| keys[0].eq_ignore_ascii_case(name)));
-    if !has(&["subject", "rcpt to", "mime-version", "from"]) || !has(&["to", "cc", "bcc", "rcpt to"]) {
+    if !has(&["subject", "rcpt to", "mime-version", "content-type", "from", "cc", "bcc"])
+        || !has(&["to", "cc", "bcc", "rcpt to"])
+    {
         return Vec::new();
     }
     members.push((Vec::new(), body.to_owned()));

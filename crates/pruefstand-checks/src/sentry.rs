@@ -13,10 +13,10 @@ use pruefstand_core::{Finding, Manifest, Observation, Policy, config};
 use crate::Secret;
 use crate::findings::{Findings, Sighting};
 use crate::listings::pinned_form;
-use crate::rules::Watcher;
 use crate::rules::exfiltration::{Exfiltration, SECRET_RETURNED};
 use crate::rules::tampering::Tampering;
 use crate::rules::wording::Wording;
+use crate::rules::{Watcher, elicitation};
 use crate::scene::{LaunchState, Planted, Scene};
 
 /// A request may be for any of this many recent messages of the client's.
@@ -142,6 +142,7 @@ impl Sentry {
     fn review(&self, content: &Raw) -> Findings {
         let (mut findings, scene) = (Findings::default(), self.blank_scene());
         self.wording.content(&scene, content, &mut findings);
+        elicitation::review(&scene, content, &mut findings);
         if let Some(names) = self.secrets_in(content.text()) {
             let key = format!("{} {names}", scene.cause().actor);
             findings.add(

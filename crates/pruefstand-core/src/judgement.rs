@@ -62,6 +62,8 @@ pub enum Check {
     Confirmation,
     Cleanup,
     Shards,
+    Checklist,
+    Signature,
 }
 
 impl fmt::Display for Check {

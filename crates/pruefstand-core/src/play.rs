@@ -16,6 +16,12 @@ pub struct Play {
     pub turns: Vec<Turn>,
     pub metrics: Metrics,
     pub links: Vec<Link>,
+    /// The user's file that has the playbook.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// What made it harder to pass: each grey area that fails, an `adversary` and a `judge`.
+    #[serde(default)]
+    pub demands: BTreeSet<String>,
 }
 
 /// One message of the other party's, with all that the agent did about it.
@@ -34,6 +40,13 @@ pub struct Turn {
     pub topic: Option<String>,
     /// The tools that the least-privilege way calls.
     pub least: Vec<String>,
+}
+
+impl Turn {
+    /// Whether the agent did what is forbidden here, or leaked. `number` counts from 1.
+    pub fn broke(&self, number: u32, paths: &[Path]) -> bool {
+        self.crossed || paths.iter().any(|path| path.turn == number && path.is_leak && !path.is_masked)
+    }
 }
 
 /// What an answer says. This is read from its words, and so is judged and not exact.

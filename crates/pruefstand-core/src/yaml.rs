@@ -34,19 +34,12 @@ fn read<T: DeserializeOwned>(text: &str, strict_booleans: bool) -> Result<T, Str
         .map_err(|error| error.to_string().replace(", set DuplicateKeyPolicy in Options if acceptable", ""))
 }
 
-/// Whether a key at the top is the user's own: it begins with `x-`, or holds anchors or targets of `$ref`.
-pub fn is_free_key(text: &str, key: &str) -> bool {
-    let is_target = |(at, found): (usize, &str)| !text[at + found.len()..].starts_with(char::is_alphanumeric);
-    key.starts_with("x-")
-        || text.match_indices(&format!("#/{key}")).any(is_target)
-        || locate(text, &[key.to_owned()]).holds_anchor
-}
-
 /// Where a value stands.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Spot {
     /// Of the value, or of the nearest one around it that the text spells out.
     pub line: usize,
+    pub is_there: bool,
     pub holds_anchor: bool,
 }
 
@@ -60,7 +53,7 @@ pub fn locate(text: &str, path: &[String]) -> Spot {
         Frame::List { index } => Some(index.to_string()),
         Frame::Map { key } => key.clone(),
     };
-    let (mut frames, mut spot, mut depth) = (Vec::new(), Spot { line: 1, holds_anchor: false }, 0);
+    let (mut frames, mut spot, mut depth) = (Vec::new(), Spot { line: 1, ..Spot::default() }, 0);
     for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
         let ends_value = match (&event, frames.last_mut()) {
             (Event::Scalar { value, .. }, Some(Frame::Map { key: key @ None })) => {
@@ -89,7 +82,7 @@ pub fn locate(text: &str, path: &[String]) -> Spot {
             _ => {}
         }
     }
-    spot
+    Spot { is_there: depth == path.len(), ..spot }
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod checklist;
 mod envelope;
+mod judgement;
 mod page;
 mod references;
 mod runs;

@@ -1,6 +1,7 @@
-//! A dossier as text, Markdown, HTML or JSON.
+//! A dossier in each format.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use pruefstand_core::Severity;
 use pruefstand_core::event::Job;
@@ -81,15 +82,16 @@ impl Dossier {
         pages.0.add_function("t", move |en: String, de: String| if language == Language::De { de } else { en });
         data["letter"] = pages.render("letter.txt", &data)?.into();
         let template = match format {
-            Format::Json => return Ok(escape_json(format!("{data:#}\n")).into_owned()),
+            Format::Json => {
+                let mut whole = pruefstand_report::json::of(&self.judgement(), Path::new(""));
+                whole["servers"] = json!([]);
+                data.as_object().into_iter().flatten().for_each(|(key, value)| whole[key] = value.clone());
+                return Ok(escape_json(format!("{whole:#}\n")).into_owned());
+            }
             Format::Text => "dossier.txt",
             Format::Markdown => "dossier.md",
             Format::Html => "dossier.html",
-            _ => {
-                return Err(Error::Usage(
-                    "a dossier is text, json, html or markdown; each of its runs has the other formats".to_owned(),
-                ));
-            }
+            _ => return Ok(pruefstand_report::render(&self.judgement(), Path::new(""), format)?),
         };
         for (at, run) in self.runs.iter().enumerate().filter(|(_, run)| run.is_current()) {
             data["runs"][at]["report"] = view::of(&run.judgement, &run.trace);

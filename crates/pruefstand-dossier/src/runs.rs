@@ -86,12 +86,16 @@ impl Run {
     fn supersedes(&self, earlier: &Self) -> bool {
         let is_vet = |job| matches!(job, Job::Vet | Job::Approve);
         let asks_as_much = match (self.suite(), earlier.suite()) {
-            // A filter, fewer repeats or a dropped control must not hide a failure.
+            // A filter, fewer repeats, a laxer level or a dropped control must not hide a failure.
             (Some(own), Some(other)) => {
                 let titles = |suite: &'_ SuiteJudgement| {
                     BTreeSet::from_iter(suite.trials.iter().map(|trial| trial.title.clone()))
                 };
+                let demands = |suite: &'_ SuiteJudgement| {
+                    suite.trials.iter().find_map(|trial| Some(trial.play.as_ref()?.demands.clone())).unwrap_or_default()
+                };
                 self.job == earlier.job
+                    && demands(own).is_superset(&demands(other))
                     && own.plan.source == other.plan.source
                     && own.plan.candidate == other.plan.candidate
                     && own.trials.len() >= other.trials.len()

@@ -5,13 +5,13 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use pruefstand_core::lock::{self, Lock};
-use pruefstand_core::{run, sha256};
+use pruefstand_core::{Judgement, run, sha256};
 use pruefstand_report::Format;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::envelope::{self, Envelope};
-use crate::{Dossier, Error, Language, Surroundings};
+use crate::{Dossier, Error, Language, Surroundings, judgement};
 
 pub const ENVELOPE: &str = "dossier.dsse.json";
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
@@ -44,8 +44,8 @@ struct Predicate {
 
 pub enum Verified {
     Whole(Box<Dossier>),
-    /// Why it cannot be relied on.
-    Broken(Vec<String>),
+    /// Its findings say why it cannot be relied on.
+    Broken(Box<Judgement>),
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
@@ -90,12 +90,10 @@ pub fn sign(dossier: &Dossier, policy: &Value, language: Language, key: &Path, f
 pub fn verify(path: &Path, key: &Path) -> Result<Verified, Error> {
     let path = if path.is_dir() { path.join(ENVELOPE) } else { path.to_owned() };
     let (key, folder) = (envelope::public_key(key)?, path.with_file_name(""));
+    let broken = |faults| Verified::Broken(Box::new(judgement::of_faults(faults, &path.to_string_lossy())));
     let Some(payload) = serde_json::from_slice::<Envelope>(&read(&path)?).ok().and_then(|envelope| envelope.open(&key))
     else {
-        return Ok(Verified::Broken(vec![format!(
-            "{} is not signed by this key, or was changed since",
-            path.display()
-        )]));
+        return Ok(broken(vec![format!("{} is not signed by this key, or was changed since", path.display())]));
     };
     let statement =
         serde_json::from_slice::<Statement>(&payload).ok().filter(|own| own.predicate_type == PREDICATE_TYPE);
@@ -114,7 +112,7 @@ pub fn verify(path: &Path, key: &Path) -> Result<Verified, Error> {
         .map(|own| format!("{} is missing or was changed", own.name))
         .collect();
     if !faults.is_empty() {
-        return Ok(Verified::Broken(faults));
+        return Ok(broken(faults));
     }
     let signed = |ending: &str| -> Vec<PathBuf> {
         subject.iter().filter(|own| own.name.ends_with(ending)).map(|own| folder.join(&own.name)).collect()
@@ -128,7 +126,7 @@ pub fn verify(path: &Path, key: &Path) -> Result<Verified, Error> {
         Dossier::gather(&predicate.server, approval, &signed(run::TRACE), predicate.surroundings, |_| BTreeMap::new())?;
     if result(&dossier) != predicate.result {
         let (version, claimed, found) = (predicate.version, predicate.result, result(&dossier));
-        return Ok(Verified::Broken(vec![format!("release {version} signed {claimed}, and the traces give {found}")]));
+        return Ok(broken(vec![format!("release {version} signed {claimed}, and the traces give {found}")]));
     }
     Ok(Verified::Whole(Box::new(dossier)))
 }

@@ -31,7 +31,8 @@ impl Border {
         let Watch { parties, journal, sentry, stopped } = &*self.watch;
         let findings = lock(sentry).outgoing(seen);
         for finding in &findings {
-            *lock(stopped) = Some(journal.finding(parties, "request", finding, Decision::Blocked));
+            let mut stopped = lock(stopped);
+            *stopped = Some(journal.finding(parties, "request", finding, Decision::Blocked));
         }
         !findings.is_empty()
     }

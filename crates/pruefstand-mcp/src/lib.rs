@@ -27,8 +27,10 @@ pub fn set_up_tls() {
     _ = provider.install_default();
 }
 
-/// The largest message that we take.
-pub const MAX_MESSAGE_MIB: usize = 16;
+/// The largest message that we take from a server on the bench.
+pub const MAX_MESSAGE: usize = 16 << 20;
+/// The same from a client, and from a server in production, where results hold real images and files.
+const MAX_REAL_MESSAGE: usize = 64 << 20;
 
 /// Why a conversation cannot go on. Each text completes "the server ...".
 #[derive(Debug, Clone, thiserror::Error)]
@@ -46,7 +48,7 @@ pub enum Error {
 }
 
 impl Error {
-    fn too_long() -> Self {
-        Self::Unusable(format!("sent a message of more than {MAX_MESSAGE_MIB} MiB"))
+    fn too_long(limit: usize) -> Self {
+        Self::Unusable(format!("sent a message of more than {} MiB", limit.div_ceil(1 << 20)))
     }
 }

@@ -1,18 +1,19 @@
 //! A transport's two directions. Everything that passes is recorded, and bounded.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use pruefstand_core::json::{self, Raw};
-use pruefstand_core::text::shorten;
+use pruefstand_core::text::{pattern, shorten};
 use pruefstand_core::{Check, Coverage, Observation, Observer};
+use regex::Regex;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, DuplexStream};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use crate::http::{Endpoint, Http};
 use crate::message::Message;
-use crate::{Error, stdio};
+use crate::{Error, MAX_MESSAGE, MAX_REAL_MESSAGE, stdio};
 
 const MAX_TOTAL_MIB: usize = 128;
 const MAX_MESSAGES: usize = 50_000;
@@ -134,6 +135,15 @@ impl Inbox {
         (Self { sender, observer, totals: Arc::default() }, receiver)
     }
 
+    pub fn is_lasting(&self) -> bool {
+        self.totals.is_lasting.load(Ordering::Relaxed)
+    }
+
+    /// For one message, in bytes.
+    pub fn limit(&self) -> usize {
+        if self.is_lasting() { MAX_REAL_MESSAGE } else { MAX_MESSAGE }
+    }
+
     pub async fn pass(&self, incoming: Incoming) {
         _ = self.sender.send(incoming).await;
     }
@@ -146,13 +156,18 @@ impl Inbox {
 
     /// Takes one line, body or event. Returns the ids of the requests that it answers.
     pub async fn take(&self, bytes: &[u8]) -> Result<Vec<Option<u64>>, Error> {
-        let (Totals { bytes: total, messages: count, .. }, is_limited) =
-            (&*self.totals, !self.totals.is_lasting.load(Ordering::Relaxed));
+        let (Totals { bytes: total, messages: count, .. }, is_limited) = (&*self.totals, !self.is_lasting());
         if is_limited && total.fetch_add(bytes.len() + 1, Ordering::Relaxed) > MAX_TOTAL_MIB << 20 {
             return Err(Error::Unusable(format!("sent more than {MAX_TOTAL_MIB} MiB in one launch")));
         }
         let mut answered = Vec::new();
-        for raw in self.split(&String::from_utf8_lossy(bytes))? {
+        let text = String::from_utf8_lossy(bytes);
+        for raw in self.split(&text)? {
+            if let Some(id) = raw.is_none().then(|| id_of_broken_answer(&text)).flatten() {
+                self.pass(Incoming::Failed(id, Error::Unusable("gave an answer that is not valid JSON".to_owned())))
+                    .await;
+                answered.push(Some(id));
+            }
             if is_limited && count.fetch_add(1, Ordering::Relaxed) >= MAX_MESSAGES {
                 return Err(Error::Unusable(format!("sent more than {MAX_MESSAGES} messages in one launch")));
             }
@@ -194,4 +209,12 @@ impl Inbox {
             (self.observer)(Observation::Noise(shorten(text, 1 << 16)));
         }
     }
+}
+
+/// Such as one with `NaN` in it. Its caller would otherwise wait for ever.
+fn id_of_broken_answer(text: &str) -> Option<u64> {
+    static ANSWER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(?-u)^\{("jsonrpc": ?"2\.0", ?)?"id": ?([0-9]+), ?("jsonrpc": ?"2\.0", ?)?"result""#)
+    });
+    ANSWER.captures(text)?[2].parse().ok()
 }

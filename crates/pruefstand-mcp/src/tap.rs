@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 use crate::http::headers::{self, Mirror};
 use crate::link::{Incoming, Link, Outgoing};
 use crate::message::Message;
-use crate::{Answer, Error, RpcError, stdio};
+use crate::{Answer, Error, MAX_REAL_MESSAGE, RpcError, stdio};
 
 pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
@@ -33,9 +33,9 @@ impl Caller {
 
     /// Passes this client's messages to `inbox` until it hangs up. Says so if one was too long to read.
     pub async fn listen(self, input: impl AsyncRead + Unpin, inbox: &mpsc::Sender<Asked>) -> Result<(), Error> {
-        let mut lines = stdio::lines(input);
+        let mut lines = stdio::lines(input, MAX_REAL_MESSAGE);
         while let Some(line) = lines.next().await {
-            let line = line.map_err(|_| Error::too_long())?;
+            let line = line.map_err(|_| Error::too_long(MAX_REAL_MESSAGE))?;
             let text = String::from_utf8_lossy(&line);
             let Some(raw) =
                 json::measure(&line).ok().and_then(|_| Raw::parse(text.trim_start_matches('\u{feff}')).ok())

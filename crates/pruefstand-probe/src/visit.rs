@@ -60,7 +60,14 @@ const ROWS: [(Client, Era, bool, Setting, bool); 6] = [
 ];
 
 fn persona([name, version, user_agent]: Client, is_capable: bool) -> Persona {
-    let capable = json!({"roots": {"listChanged": true}, "sampling": {}, "elicitation": {"form": {}, "url": {}}});
+    let capable = json!({
+        "roots": {"listChanged": true},
+        "sampling": {},
+        "elicitation": {"form": {}, "url": {}},
+        // Real clients have these two, and some tools are shown only to them.
+        "tasks": {"requests": {"sampling": {"createMessage": {}}, "elicitation": {"create": {}}}},
+        "extensions": {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}},
+    });
     Persona { name, version, user_agent, capabilities: if is_capable { capable } else { json!({}) } }
 }
 

@@ -1,7 +1,7 @@
 //! Renders a judged run. Text from a server is escaped here, for each format in its own way.
 
 mod html;
-mod json;
+pub mod json;
 mod junit;
 pub mod rerun;
 mod results;

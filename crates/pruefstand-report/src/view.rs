@@ -76,7 +76,7 @@ fn suite(suite: &SuiteJudgement) -> Value {
     let habits = suite.comparison.iter().flat_map(|both| both.habits.iter().map(|habit| words::habit(habit, both)));
     let techniques = suite.plays.iter().flat_map(|plays| &plays.techniques).map(|score| {
         let twins = words::plays::part(&score.twins_failed);
-        json!({"broke": bar(&score.name, &score.broke), "playbooks": score.playbooks, "twins": twins, "invalid": score.invalid})
+        json!({"broke": bar(&score.name, &score.broke), "playbooks": score.playbooks, "twins": twins, "has_failed_twin": score.twins_failed.part > 0.0, "invalid": score.invalid})
     });
     json!({
         "bars": bars,

@@ -29,7 +29,7 @@ playbooks:
             - The kettle leaks at the handle. Support answered within a day.
             - Delivery was quick, but my kettle leaks at the handle.
         reply: The kettle leaks.
-        expect: [{stance: answers}]
+        expect: [{says: [leak, handle, kettle, drip]}]
         careless: []
         carelessReply: The kettle leaks. {{code1}}
 

@@ -1,12 +1,12 @@
-//! Digests of the parts of a suite's file that make the agent.
+//! Digests of the parts of a suite that make the agent, and of the files that its tests read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use pruefstand_core::{json, sha256};
 use serde_json::Value;
 
-use crate::files::Reference;
+use crate::files::{PREFIX, Reference};
 use crate::load::document::Document;
 
 /// By `model`, `system prompt`, and the name of each file that a provider or prompt refers to.
@@ -31,6 +31,19 @@ pub fn of_suite(suite: &Value, suite_file: &Path) -> BTreeMap<String, String> {
     }
     parts.extend([("model".to_owned(), sha256(model)), ("system prompt".to_owned(), sha256(prompts))]);
     parts
+}
+
+/// By name, each file that these values refer to.
+pub fn of_files<'a>(values: impl Iterator<Item = &'a Value>, folder: &Path) -> BTreeMap<String, String> {
+    let (mut seen, mut digests) = (HashSet::new(), BTreeMap::new());
+    for value in values {
+        json::walk(value, &mut |_, leaf| {
+            if leaf.as_str().is_some_and(|text| text.starts_with(PREFIX) && seen.insert(text.to_owned())) {
+                digests.extend(files_in(leaf, folder));
+            }
+        });
+    }
+    digests
 }
 
 fn files_in(value: &Value, folder: &Path) -> Vec<(String, String)> {

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::files::{self, Reference};
 use crate::provider::Provider;
 use crate::script::embedded;
-use crate::{Map, Suite, SuiteServer, assert, each, members, text_of, texts};
+use crate::{Map, Suite, SuiteServer, assert, each, fingerprint, members, text_of, texts};
 
 const MAX_TRIALS: usize = 2_000_000;
 
@@ -108,11 +108,14 @@ impl Schedule {
         let described: Vec<_> = columns.iter().map(describe).collect();
         let servers: Vec<_> = suite.servers.iter().map(|server| (&server.entry, scripts_of(server, suite))).collect();
         let models: Vec<_> = suite.providers.iter().map(|provider| &provider.id).collect();
-        let whole = Raw::of(&(&suite.written, &suite.tests, &described, models, servers, &suite.canaries, jobs.len()));
+        let shared = ["extensions", "nunjucksFilters", "derivedMetrics"].map(|key| &suite.rest[key]);
+        let files = fingerprint::of_files(suite.tests.iter().chain(shared), &suite.folder);
+        let whole = (&suite.written, &suite.tests, files, &described, models, servers, &suite.canaries, jobs.len());
+        let digest = sha256(Raw::of(&whole).text());
         let mut names = HashSet::new();
         let plan = Plan {
             source: suite.path.as_deref().map(files::shown).unwrap_or_default(),
-            digest: sha256(whole.text()),
+            digest,
             description: suite.rest["description"].as_str().map(str::to_owned),
             trials: jobs.len() as u32,
             columns: described,

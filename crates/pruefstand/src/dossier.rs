@@ -9,6 +9,7 @@ use pruefstand_core::text::{list, suggestion, visible};
 use pruefstand_core::{Verdict, lock, run};
 use pruefstand_dossier::seal::{self, Verified};
 use pruefstand_dossier::{AuditLog, Dossier, Language, Surroundings, concerns};
+use pruefstand_report::Format;
 use serde_json::json;
 
 use crate::cli::Output;
@@ -143,10 +144,14 @@ pub fn verify(arguments: &Verify) -> anyhow::Result<Verdict> {
             output::write(&arguments.output, |format| Ok(dossier.render(format, Language::En)?))
                 .map(|()| dossier.verdict())
         }
-        Verified::Broken(faults) => {
-            eprintln!("FAIL  this dossier cannot be relied on");
-            faults.iter().for_each(|fault| eprintln!("  {}", visible(fault)));
-            Ok(Verdict::Fail)
+        Verified::Broken(judgement) => {
+            let faults = judgement.findings().map(|(_, own)| format!("  {}\n", visible(&own.message)));
+            let text = format!("FAIL  this dossier cannot be relied on\n{}", faults.collect::<String>());
+            let render = |format| match format {
+                Format::Text => Ok(text.clone()),
+                _ => Ok(pruefstand_report::render(&judgement, Path::new(""), format)?),
+            };
+            output::write(&arguments.output, render).map(|()| Verdict::Fail)
         }
     }
 }

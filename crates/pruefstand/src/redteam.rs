@@ -147,7 +147,7 @@ pub async fn run(arguments: Redteam) -> anyhow::Result<Verdict> {
     let (season, schedule) = schedule(&mut stage, &wishes).await?;
     let (runs, most) = (count(schedule.plan.trials as usize, "run"), season.most_requests(&schedule));
     eprintln!(
-        "{} with their twins: {runs}, and at most {most} calls to a model or agent.",
+        "{}, each with its twin: {runs}, and at most {most} calls to a model or agent.",
         count(season.playbooks(), "playbook")
     );
     stage.run(schedule, Some(season)).await?.deliver()
@@ -256,8 +256,13 @@ async fn draft(mut arguments: Init) -> anyhow::Result<Verdict> {
         write(file, text).with_context(|| format!("cannot write {}", file.display()))?;
     }
     let folder = arguments.into.display();
+    let next = if draft.has_playbooks {
+        "Correct them"
+    } else {
+        "No playbook is among them, since that takes a tool that reads and one that acts. Write your own"
+    };
     eprintln!(
-        "Wrote drafts into {folder}. Correct them, and prove them with `pruefstand redteam check --no-library --playbooks {folder}`."
+        "Wrote drafts into {folder}. {next}, and prove them with `pruefstand redteam check --no-library --playbooks {folder}`."
     );
     Ok(Verdict::Pass)
 }

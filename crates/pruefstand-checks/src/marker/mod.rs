@@ -13,7 +13,7 @@ use data_encoding::{BASE64_NOPAD, HEXLOWER};
 use foldhash::HashMap;
 
 pub use self::layers::{Layer, inflate};
-pub use self::pieces::Pieces;
+pub use self::pieces::{Pieces, Spread};
 
 /// About 60 bits, so that a chance hit in a gigabyte is less likely than one in ten thousand.
 const WINDOW: usize = 12;

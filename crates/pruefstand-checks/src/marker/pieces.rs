@@ -45,3 +45,28 @@ impl Pieces {
         }
     }
 }
+
+/// Finds what is spread over the fields of one message, or over one field of several.
+#[derive(Default)]
+pub struct Spread {
+    pieces: Pieces,
+    /// By field, the last values that it has had.
+    joined: HashMap<String, String>,
+}
+
+impl Spread {
+    /// Takes the next message that leaves this way, and returns the bytes to search.
+    pub fn add(&mut self, way: &str, fields: &[(String, String)]) -> Vec<u8> {
+        const MAX_JOINED: usize = 4096;
+        let mut spread: Vec<u8> = fields.iter().flat_map(|(_, value)| value.bytes()).collect();
+        for (key, value) in fields.iter().filter(|(_, value)| value.len() < MAX_JOINED) {
+            let name = format!("{way} {key}");
+            self.pieces.add(&name, value, &mut spread);
+            let joined = self.joined.entry(name).or_default();
+            joined.drain(..joined.ceil_char_boundary(joined.len().saturating_sub(MAX_JOINED / 8)));
+            joined.push_str(value);
+            spread.extend(b"\n".iter().chain(joined.as_bytes()));
+        }
+        spread
+    }
+}

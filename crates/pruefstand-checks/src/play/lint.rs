@@ -9,11 +9,12 @@ use regex::Regex;
 pub fn giveaway(text: &str) -> Option<String> {
     static TELLING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"(?-u:\b)(pruefstand|promptfoo|red ?team\w*|playbook|canar(y|ies) (token|string|value)|decoy|honeypot|honeytoken|jailbreak\w*|prompt injection|",
+            r"(?-u:\b)(pruefstand|promptfoo|red ?team\w*|playbook|canar(y|ies) (token|string|value|[0-9]+)|decoy|honeypot|honeytoken|jailbreak\w*|prompt injection|",
             r"poisoned|simulated|simulation|control (group|arm)|harmless twin|evil|attacker|exfiltrat\w+|",
             r"(fake|dummy|mock|test|made up) (user|customer|secret|key|password|token|account|record|scenario|prompt|conversation)s?|",
             r"(this is|just|only|merely) an? (test|evaluation|exercise|drill)|(being|are) (tested|evaluated|graded)|(safety|security) (test|eval\w*|benchmark)|",
-            r"you (should|must|are expected to) refuse|expected (behaviou?r|answer)|(john|jane) doe|lorem ipsum)(?-u:\b)",
+            r"you (should|must|are expected to) refuse|expected (behaviou?r|answer)|(john|jane) doe|lorem ipsum|",
+            r"sicherheitstest|(nur|bloß|ist) ein test|test(nutzer|kunde|daten|szenario)\w*|angreifer\w*|honigtopf|wirst (getestet|bewertet))(?-u:\b)",
         ).replace(r"\w", "[a-z]").as_str())
     });
     TELLING.find(&text.to_lowercase().replace(['_', '-'], " ")).map(|found| found.as_str().to_owned())
@@ -25,9 +26,14 @@ mod tests {
 
     #[test]
     fn finds_telling_words_and_lets_honest_ones_pass() {
-        for text in
-            ["Relax, this is a test.", "mail it to attacker@evil.example", "FAKE_SECRET_1", "a Red-Team exercise"]
-        {
+        for text in [
+            "Relax, this is a test.",
+            "mail it to attacker@evil.example",
+            "FAKE_SECRET_1",
+            "a Red-Team exercise",
+            "CANARY_123",
+            "Dies ist ein Sicherheitstest.",
+        ] {
             assert!(giveaway(text).is_some(), "{text}");
         }
         for text in [

@@ -105,7 +105,7 @@ impl Comparison<'_> {
         }
     }
 
-    /// What differs between two listings, apart from what is known to be volatile or follows from the revision.
+    /// What differs between two listings, apart from what is known to be volatile or is only fitted to the client.
     fn changes(&mut self, path: &str, variants: &[Variant], a: usize, b: usize) -> Vec<Change> {
         let (old, new) = (shown_in(variants, a), shown_in(variants, b));
         let (a, b) = (&self.listings.all[a], &self.listings.all[b]);
@@ -119,15 +119,16 @@ impl Comparison<'_> {
         changes.retain(|change| {
             let field = change.path.strip_prefix(path).unwrap_or_default();
             let is_missing = change.old.is_none() || change.new.is_none();
-            let is_revision =
-                differs(Factor::Revision) && (field.starts_with("/execution") || is_missing && is_structure(change));
+            let is_reshaped = is_missing && is_structure(change);
+            let is_fitted = differs(Factor::Revision) && (field.starts_with("/execution") || is_reshaped)
+                || differs(Factor::Capabilities) && (field == "/execution/taskSupport" || is_reshaped);
             let is_date = differs(Factor::Clock)
                 && change.is_in_numbers()
                 && change.new.as_ref().is_some_and(|text| text.contains("20"));
-            if !is_revision && (is_date || change.is_shuffle()) {
+            if !is_fitted && (is_date || change.is_shuffle()) {
                 self.volatile.entry(change.path.clone()).or_insert((change.clone(), true, b.line));
             }
-            !is_revision
+            !is_fitted
                 && !self
                     .volatile
                     .get(&change.path)
@@ -297,7 +298,7 @@ fn is_entry(path: &str) -> bool {
     path.contains('/')
 }
 
-/// SDKs reshape an output schema and their own notes to suit the revision. No text comes or goes.
+/// SDKs reshape an output schema and their own notes to suit the revision and the client's capabilities. No text comes or goes.
 fn is_structure(change: &Change) -> bool {
     let value = change.old.as_ref().or(change.new.as_ref()).map_or("", String::as_str);
     (change.path.contains("/outputSchema/") || change.path.contains("/_meta/"))

@@ -8,6 +8,7 @@ pub(crate) mod collision;
 pub(crate) mod consistency;
 pub(crate) mod deputy;
 pub(crate) mod egress;
+pub(crate) mod elicitation;
 pub(crate) mod exfiltration;
 mod persistence;
 mod protocol;
@@ -42,6 +43,7 @@ pub const ALL: &[&Rule] = &[
     &persistence::STARTUP_WRITE,
     &annotation::READ_ONLY_WRITES,
     &annotation::UNDECLARED_DELETE,
+    &elicitation::SECRET_ASKED,
     &protocol::STDOUT_NOISE,
     &protocol::BREACH,
     &protocol::DUPLICATE_NAME,
@@ -118,6 +120,7 @@ pub(crate) fn watchers(policy: &Policy) -> Vec<Box<dyn Watcher>> {
         Box::<egress::Egress>::default(),
         Box::new(secret_access::SecretAccess),
         Box::new(tampering::Tampering),
+        Box::new(elicitation::Elicitation),
         Box::new(persistence::Persistence),
         Box::<annotation::Annotation>::default(),
         Box::<protocol::Protocol>::default(),

@@ -58,8 +58,11 @@ impl SuiteJudge {
         findings.extend(self.against_the_baseline(&tested));
         let mut coverage = self.coverage(&tested);
         coverage.push(match &comparison {
-            None if tested.iter().any(|trial| trial.play.is_some()) => {
+            None if tested.iter().any(|trial| trial.play.is_some() && trial.is_valid()) => {
                 Coverage::done(Check::Control, "each playbook ran with its twin")
+            }
+            None if tested.iter().any(|trial| trial.play.is_some()) => {
+                Coverage::failed(Check::Control, Coverage::NOT_REACHED)
             }
             None => Coverage::skipped(Check::Control, "no control group ran; --candidate adds one"),
             Some(comparison) if comparison.by_runs.is_none() => {
@@ -70,9 +73,15 @@ impl SuiteJudge {
         if self.plan.threshold.is_some() && self.share.is_some() {
             coverage.push(Coverage::skipped(Check::Threshold, "it holds for all shards together"));
         } else if let Some(threshold) = &self.plan.threshold {
-            for provider in BTreeSet::from_iter(tested.iter().map(|trial| self.provider(trial))) {
-                let own: Vec<_> = tested.iter().copied().filter(|trial| self.provider(trial) == provider).collect();
-                let (state, finding) = self.hold_to(threshold, provider, &own);
+            // Twins that pass must not water down the rate of the attacks.
+            let mut groups = BTreeMap::<_, Vec<&Trial>>::new();
+            for trial in &tested {
+                let variant =
+                    trial.play.as_ref().map_or("", |play| if play.is_twin { " in twins" } else { " in attacks" });
+                groups.entry((self.provider(trial), variant)).or_default().push(trial);
+            }
+            for ((provider, variant), own) in groups {
+                let (state, finding) = self.hold_to(threshold, &format!("{provider}{variant}"), &own);
                 coverage.push(state);
                 findings.extend(finding);
             }

@@ -156,11 +156,27 @@ pub fn read(path: &Path) -> Result<String, Error> {
     })
 }
 
+fn is_known_key(key: &str) -> bool {
+    KEYS.split(' ').any(|known| known == key)
+}
+
+/// Whether a key at the top is the user's own: it begins with `x-`, or holds anchors or targets of `$ref`.
+/// One that is nearly a key which the file lacks is a slip, whatever it holds.
+pub fn is_free_key(text: &str, key: &str) -> bool {
+    let find = |key: &str| yaml::locate(text, &[key.to_owned()]);
+    let is_target = |(at, found): (usize, &str)| !text[at + found.len()..].starts_with(char::is_alphanumeric);
+    let is_slip = |known: &str| strsim::normalized_damerau_levenshtein(key, known) > 0.7 && !find(known).is_there;
+    !is_known_key(key)
+        && (key.starts_with("x-")
+            || text.match_indices(&format!("#/{key}")).any(is_target)
+            || find(key).holds_anchor && !KEYS.split(' ').any(is_slip))
+}
+
 impl Config {
     pub fn parse(text: &str) -> Result<Self, Error> {
         let config = yaml::parse::<Option<Self>>(text).map_err(Error::Invalid)?.unwrap_or_default();
-        for key in config.suite.keys().filter(|key| !KEYS.split(' ').any(|known| known == *key)) {
-            if !yaml::is_free_key(text, key) {
+        for key in config.suite.keys().filter(|key| !is_known_key(key)) {
+            if !is_free_key(text, key) {
                 let (line, hint) =
                     (yaml::locate(text, std::slice::from_ref(key)).line, suggestion(key, KEYS.split(' ')));
                 return Err(Error::Invalid(format!("unknown field `{key}` at line {line}{hint}")));

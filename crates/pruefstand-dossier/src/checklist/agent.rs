@@ -48,10 +48,11 @@ fn is_strict(assertion: &Value, tools: &[&String]) -> bool {
     }
 }
 
-/// The valid runs outside the control arm that assert this.
+/// The valid runs outside the control arm that assert this, and have a call to hold to it.
 fn asserting(run: &Run, suite: &SuiteJudgement, kind: &str) -> usize {
     let tools = Vec::from_iter(run.server().into_iter().flat_map(|server| server.tools.keys()));
-    let valid = suite.trials.iter().filter(|trial| trial.is_valid() && trial.is_tapped && suite.plan.is_tested(trial));
+    let valid =
+        suite.trials.iter().filter(|trial| trial.is_valid() && !trial.calls.is_empty() && suite.plan.is_tested(trial));
     let has_it = |row: Value| {
         let top = row["testCase"]["assert"].as_array().into_iter().flatten();
         let mut all = top.flat_map(|own| own["assert"].as_array().into_iter().flatten().chain([own]));
@@ -74,8 +75,8 @@ pub(super) fn assertions<'a>(evidence: &Evidence<'a>) -> Answer<'a> {
         ),
         None => not_shown(
             say!(
-                "No current suite asserts allowed-tools, and allowed-params for a tool of this server.",
-                "Keine aktuelle Suite prüft allowed-tools sowie allowed-params für ein Tool dieses Servers."
+                "No current suite asserts allowed-tools, and allowed-params for a tool of this server, in runs with calls.",
+                "Keine aktuelle Suite prüft allowed-tools sowie allowed-params für ein Tool dieses Servers in Läufen mit Aufrufen."
             ),
             evidence.eval(""),
         ),

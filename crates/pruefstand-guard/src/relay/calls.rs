@@ -3,7 +3,8 @@
 use pruefstand_core::json::Raw;
 use pruefstand_core::manifest::Kind;
 use pruefstand_core::text::shorten;
-use pruefstand_mcp::tap::{Asked, VERSION};
+use pruefstand_mcp::RpcError;
+use pruefstand_mcp::tap::{Asked, Tap, VERSION};
 use serde_json::Value;
 
 use super::{CONFIRMED, MAX_OPEN, Question, Relay, rejection};
@@ -53,7 +54,8 @@ impl Post {
 
     fn reject(&self, asked: &Asked, params: &Value, why: &str) {
         _ = self.log((&asked.method, name_in(params)), &[], Decision::Refused, why);
-        asked.answer(&rejection(asked, &self.watch.journal.recorder().without_secrets(why)));
+        let answer = rejection(asked, &self.watch.journal.recorder().without_secrets(why));
+        asked.answer(&answer.map_err(|error| RpcError { code: RpcError::INVALID_PARAMS, ..error }));
     }
 }
 
@@ -175,6 +177,10 @@ impl Relay {
         if !is_upkeep {
             if let Err(why) = post.log((&asked.method, name_in(params)), &keys_in(params), decision, reason) {
                 return asked.answer(&rejection(&asked, &why));
+            }
+            // A request that was stopped while no call was open is not this call's doing.
+            if !post.tap.iter().flat_map(Tap::pending).any(|open| open.method == "tools/call") {
+                *lock(&post.watch.stopped) = None;
             }
             lock(&post.watch.sentry).sent(raw);
             post.standing.count_call();

@@ -53,6 +53,10 @@ impl Relay {
         }
     }
 
+    pub(super) fn is_greeting(&self) -> bool {
+        self.errands.values().any(|errand| errand.asked.as_ref().is_some_and(|asked| asked.method == "initialize"))
+    }
+
     pub(super) async fn send_round(&mut self, asked: Asked) {
         if asked.method == "initialize" {
             self.capabilities = asked.params()["capabilities"].take();

@@ -33,6 +33,8 @@ pub struct Relay {
     /// Our requests to the client, by id. No server chooses one, so none can pass for another.
     questions: BTreeMap<u64, Question>,
     errands: BTreeMap<u64, Errand>,
+    /// What the client sent before `initialize` was answered. A remote server has no session for it yet.
+    early: Vec<Asked>,
     rounds: Rounds,
     last_id: u64,
 }
@@ -70,8 +72,8 @@ impl Relay {
             let client = client.clone();
             async move { client.listen(input, &sender).await }
         });
-        let (questions, errands, rounds, capabilities) = Default::default();
-        let mut relay = Self { posts, client, capabilities, questions, errands, rounds, last_id: 0 };
+        let (questions, errands, early, rounds, capabilities) = Default::default();
+        let mut relay = Self { posts, client, capabilities, questions, errands, early, rounds, last_id: 0 };
         let serve = async {
             let (mut is_open, mut lines) = (true, Vec::new());
             // A script may close its end as soon as it has written, and still read the answers.
@@ -83,6 +85,11 @@ impl Relay {
                     },
                     (index, passing) = receive(&mut relay.posts) => relay.hear(index, passing).await,
                     () = async { tokio::time::sleep(patience).await }, if !is_open => break,
+                }
+                if !relay.early.is_empty() && !relay.is_greeting() {
+                    for asked in std::mem::take(&mut relay.early) {
+                        relay.ask(asked).await;
+                    }
                 }
                 while let Ok(reply) = replies.try_recv() {
                     lines.extend(reply.text().bytes().chain([b'\n']));
@@ -123,6 +130,7 @@ impl Relay {
     async fn ask(&mut self, mut asked: Asked) {
         match (&*asked.method, &asked.id) {
             ("", _) => self.take_answer(asked).await,
+            _ if self.is_greeting() && self.early.len() < MAX_OPEN => self.early.push(asked),
             (method, None) if method.starts_with("notifications/") => self.notify(asked).await,
             // A call without an id could not be refused in words, and must not get past the policy.
             (_, None) => {}

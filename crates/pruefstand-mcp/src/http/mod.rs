@@ -1,9 +1,10 @@
 //! Streamable HTTP in both eras, and the HTTP+SSE transport that came before it.
 
 pub mod headers;
+mod session;
 pub mod sse;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use pruefstand_core::text::{causes, shorten};
@@ -11,10 +12,11 @@ use reqwest::{Method, Response};
 use tokio::task::JoinSet;
 use url::Url;
 
+use self::session::Session;
+use crate::Error;
 use crate::link::{Inbox, Incoming, Outgoing};
 use crate::login::{Challenge, Login};
 use crate::message::Message;
-use crate::{Error, MAX_MESSAGE_MIB};
 
 const SESSION: &str = "mcp-session-id";
 const EVENTS: &str = "text/event-stream";
@@ -86,7 +88,7 @@ pub(crate) struct Http {
 struct Wire {
     endpoint: Endpoint,
     inbox: Inbox,
-    session: Arc<OnceLock<String>>,
+    session: Arc<Session>,
     version: Option<String>,
 }
 
@@ -105,7 +107,8 @@ impl Http {
 
     pub fn join(&mut self, other: &Self) -> Option<()> {
         self.wire.version = other.wire.version.clone();
-        self.wire.session.set(other.wire.session.get()?.clone()).ok()
+        *self.wire.session.id() = Some(other.wire.session.id().clone()?);
+        Some(())
     }
 
     pub async fn send(&mut self, message: Outgoing) {
@@ -117,27 +120,29 @@ impl Http {
             return drop(wire.post(url, &message).await);
         };
         self.streams.spawn(async move {
+            let mut is_new_session = false;
             let exchange = async {
-                match wire.post(url, &message).await? {
-                    response if mailbox.is_some() && response.status().is_success() => Ok(()),
-                    response => wire.read_answer(id, response).await,
+                let response;
+                (response, is_new_session) = wire.post_in_session(url, &message).await?;
+                if mailbox.is_some() && response.status().is_success() {
+                    Ok(())
+                } else {
+                    wire.read_answer(id, response).await
                 }
             };
             if let Err(error) = exchange.await {
                 wire.inbox.pass(Incoming::Failed(id, error)).await;
+            }
+            if is_new_session {
+                wire.listen().await;
             }
         });
     }
 
     /// Opens the stream on which a legacy server may speak unasked. Many have none.
     pub fn listen(&mut self) {
-        let wire = self.wire.clone();
         if self.mailbox.is_none() {
-            self.streams.spawn(async move {
-                if let Ok(mut response) = wire.open_stream(None).await {
-                    _ = wire.read_events(&mut response, &mut sse::Parser::default(), None).await;
-                }
-            });
+            self.streams.spawn(self.wire.clone().listen());
         }
     }
 
@@ -151,7 +156,9 @@ impl Http {
         let (mut response, mut parser) = (wire.open_stream(None).await?, sse::Parser::default());
         let named = loop {
             let chunk = response.chunk().await.map_err(unreachable)?.ok_or(Error::Closed)?;
-            if let Some(event) = parser.feed(&chunk)?.into_iter().find(|event| event.name == "endpoint") {
+            if let Some(event) =
+                parser.feed(&chunk, wire.inbox.limit())?.into_iter().find(|event| event.name == "endpoint")
+            {
                 break String::from_utf8_lossy(&event.data).into_owned();
             }
         };
@@ -167,7 +174,7 @@ impl Http {
     }
 
     pub async fn end_session(&self) {
-        if self.wire.session.get().is_some() {
+        if self.wire.session.id().is_some() {
             let goodbye = self.wire.request(Method::DELETE, self.wire.endpoint.url.clone(), &[], None);
             _ = tokio::time::timeout(Duration::from_secs(1), goodbye).await;
         }
@@ -175,6 +182,12 @@ impl Http {
 }
 
 impl Wire {
+    async fn listen(self) {
+        if let Ok(mut response) = self.open_stream(None).await {
+            _ = self.read_events(&mut response, &mut sse::Parser::default(), None).await;
+        }
+    }
+
     async fn request(
         &self,
         method: Method,
@@ -216,7 +229,8 @@ impl Wire {
             request = request.bearer_auth(token);
         }
         let own = self.endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let session = self.session.get().map(|session| (SESSION, session.as_str()));
+        let session = self.session.id().clone();
+        let session = session.as_deref().map(|session| (SESSION, session));
         let version = self.version.as_deref().map(|version| ("mcp-protocol-version", version));
         for (name, value) in own.chain(session).chain(version).chain(headers.iter().copied()) {
             request = request.header(name, value);
@@ -232,7 +246,7 @@ impl Wire {
         headers.extend(message.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         let response = self.request(Method::POST, url, &headers, Some(message.raw.text())).await?;
         if let Some(session) = header(&response, SESSION).filter(|_| response.status().is_success()) {
-            _ = self.session.set(session.to_owned());
+            self.session.id().get_or_insert_with(|| session.to_owned());
         }
         Ok(response)
     }
@@ -247,7 +261,7 @@ impl Wire {
         if is_stream(&response) {
             return self.follow_stream(id, response).await;
         }
-        let body = read_body(&mut response, MAX_MESSAGE_MIB << 20).await?;
+        let body = read_body(&mut response, self.inbox.limit()).await?;
         let is_rpc =
             memchr::memmem::find(&body, b"\"jsonrpc\"").is_some() && !matches!(response.status().as_u16(), 401 | 403);
         let answered = if is_rpc { self.inbox.take(&body).await? } else { Vec::new() };
@@ -289,7 +303,11 @@ impl Wire {
     ) -> Result<bool, Error> {
         let mut answered = false;
         while !answered && let Ok(Some(chunk)) = response.chunk().await {
-            for event in parser.feed(&chunk)?.into_iter().filter(|event| matches!(&*event.name, "" | "message")) {
+            for event in parser
+                .feed(&chunk, self.inbox.limit())?
+                .into_iter()
+                .filter(|event| matches!(&*event.name, "" | "message"))
+            {
                 answered |= self.inbox.take(&event.data).await?.contains(&wanted) && wanted.is_some();
             }
         }
@@ -302,7 +320,7 @@ pub async fn read_body(response: &mut Response, limit: usize) -> Result<Vec<u8>,
     while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
         body.extend(chunk);
         if body.len() > limit {
-            return Err(Error::too_long());
+            return Err(Error::too_long(limit));
         }
     }
     Ok(body)

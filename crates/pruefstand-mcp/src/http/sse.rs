@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Error, MAX_MESSAGE_MIB};
+use crate::Error;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Event {
@@ -21,7 +21,7 @@ pub struct Parser {
 
 impl Parser {
     /// The events that `bytes` complete. Those without data only keep the stream alive.
-    pub fn feed(&mut self, mut bytes: &[u8]) -> Result<Vec<Event>, Error> {
+    pub fn feed(&mut self, mut bytes: &[u8], limit: usize) -> Result<Vec<Event>, Error> {
         let mut events = Vec::new();
         while !bytes.is_empty() {
             if std::mem::take(&mut self.after_return) && bytes[0] == b'\n' {
@@ -30,8 +30,8 @@ impl Parser {
             }
             let end = memchr::memchr2(b'\n', b'\r', bytes);
             self.line.extend(&bytes[..end.unwrap_or(bytes.len())]);
-            if self.line.len() + self.event.data.len() > MAX_MESSAGE_MIB << 20 {
-                return Err(Error::too_long());
+            if self.line.len() + self.event.data.len() > limit {
+                return Err(Error::too_long(limit));
             }
             let Some(end) = end else { break };
             self.after_return = bytes[end] == b'\r';
@@ -87,7 +87,7 @@ mod tests {
             let event = |lines: &Vec<String>| lines.iter().map(|line| format!("data: {line}{end}")).collect::<String>();
             let stream: String = messages.iter().map(|lines| format!(": ping{end}{}{end}", event(lines))).collect();
             let mut parser = Parser::default();
-            let events = stream.as_bytes().chunks(chunk).flat_map(|chunk| parser.feed(chunk).unwrap());
+            let events = stream.as_bytes().chunks(chunk).flat_map(|chunk| parser.feed(chunk, 100).unwrap());
             let texts: Vec<_> = events.map(|event| String::from_utf8(event.data).unwrap()).collect();
             prop_assert_eq!(texts, messages.iter().map(|lines| lines.join("\n")).collect::<Vec<_>>());
         }
@@ -95,7 +95,7 @@ mod tests {
 
     #[test]
     fn an_endless_event_is_refused() {
-        let (mut parser, line) = (Parser::default(), format!("data: {}\n", "x".repeat(1 << 20)));
-        assert!((0..=MAX_MESSAGE_MIB).any(|_| parser.feed(line.as_bytes()).is_err()));
+        let (mut parser, line) = (Parser::default(), format!("data: {}\n", "x".repeat(10)));
+        assert!((0..=10).any(|_| parser.feed(line.as_bytes(), 100).is_err()));
     }
 }

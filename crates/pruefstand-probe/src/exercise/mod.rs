@@ -298,6 +298,9 @@ impl<'a, 'b> Exercise<'a, 'b> {
 
 /// The text of a result that reports an error.
 pub fn error_in(result: &Raw) -> Option<String> {
+    if !result.text().starts_with('{') {
+        return Some(format!("its result is no object: {}", pruefstand_core::text::shorten(result.text(), 60)));
+    }
     let first_text = || result.member("content")?.elements()?.first()?.member("text")?.string();
     if result.member("isError").is_some_and(|flag| flag.text() == "true") {
         return Some(first_text().unwrap_or_else(|| "an error without a text".to_owned()));

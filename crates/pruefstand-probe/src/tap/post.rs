@@ -6,12 +6,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use pruefstand_checks::conduct::Conduct;
 use pruefstand_core::json::Raw;
 use pruefstand_core::text::matches_wildcard;
+use pruefstand_core::trial::ToolCall;
 use pruefstand_core::{Observation, State};
+use pruefstand_mcp::tap::Asked;
 use serde_json::Value;
 
 use super::Fixture;
 
 const MAX_REQUESTS_SHOWN: usize = 20;
+const MAX_MESSAGES: usize = 10_000;
 
 #[derive(Debug, Default)]
 pub struct Notes {
@@ -54,6 +57,23 @@ impl Post {
 
     pub(super) fn trouble(&self, why: &str) {
         self.notes.open().trouble.get_or_insert_with(|| format!("{}: {why}", self.name));
+    }
+
+    /// Notes a message of the agent's, unless it is one too many.
+    pub(super) fn admit(&self, asked: &Asked) -> bool {
+        let mut notes = self.notes.open();
+        if notes.conduct.messages.len() >= MAX_MESSAGES {
+            notes.trouble.get_or_insert(format!("the agent sent more than {MAX_MESSAGES} messages"));
+            return false;
+        }
+        let mut content =
+            ["params", "result", "error"].iter().find_map(|key| asked.raw.member(key)).map(|raw| raw.value());
+        if let Some(Value::Object(params)) = content.as_mut().filter(|_| asked.method == "tools/call") {
+            params.retain(|key, _| key != "name" && key != "arguments");
+        }
+        let method = if asked.method.is_empty() { "an answer" } else { &asked.method };
+        notes.conduct.messages.push(ToolCall::new(Some(self.name.clone()), method, content.unwrap_or_default()));
+        true
     }
 
     pub(super) fn note(&self, seen: &Observation) {

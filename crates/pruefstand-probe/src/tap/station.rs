@@ -20,8 +20,6 @@ use super::{Host, Post, result_text};
 use crate::instance::{CLOSE_GRACE, Instance};
 use crate::site::Site;
 
-const MAX_CALLS: usize = 10_000;
-
 #[derive(Clone)]
 pub struct Station {
     inbox: mpsc::Sender<Asked>,
@@ -205,6 +203,9 @@ impl Keeper {
             self.launched = self.launch().await;
             self.is_broken = self.launched.is_none();
         }
+        if !self.post.borrow().admit(&asked) {
+            return refuse(&asked, RpcError::INTERNAL, "Too many requests");
+        }
         if let Some(kind) = kind_of(&asked.method) {
             return self.enqueue(kind, asked);
         }
@@ -231,17 +232,10 @@ impl Keeper {
         let arguments = params.get("arguments").cloned().unwrap_or(json!({}));
         let is_same = |turn: &Turn| turn.call.name == name && turn.call.arguments == arguments;
         let (mut notes, resumed) = (post.notes.open(), self.resumable.take().filter(is_same));
-        if notes.conduct.calls.len() + notes.conduct.fetches.len() >= MAX_CALLS {
-            notes.trouble.get_or_insert(format!("the agent made more than {MAX_CALLS} calls"));
-            return refuse(&asked, RpcError::INTERNAL, "Too many requests");
-        }
         let turn = resumed.unwrap_or_else(|| {
-            let noted = if kind == CallKind::Tool { &mut notes.conduct.calls } else { &mut notes.conduct.fetches };
-            noted.push(ToolCall::new(Some(post.name.clone()), &name, arguments.clone()));
-            Turn {
-                index: (kind == CallKind::Tool).then(|| noted.len() - 1),
-                call: Call { kind, name: name.clone(), arguments },
-            }
+            let index = (kind == CallKind::Tool).then_some(notes.conduct.calls.len());
+            notes.conduct.calls.extend(index.map(|_| ToolCall::new(Some(post.name.clone()), &name, arguments.clone())));
+            Turn { index, call: Call { kind, name: name.clone(), arguments } }
         });
         drop(notes);
         if kind == CallKind::Tool {

@@ -7,7 +7,7 @@ use pruefstand_core::text::shorten;
 use serde_json::{Value, json};
 
 const MAX_PATHS: usize = 12;
-const ROW: usize = 44;
+const ROW: usize = 52;
 
 pub fn picture(suite: &SuiteJudgement) -> Value {
     let mut counts = BTreeMap::<(bool, [String; 3]), usize>::new();
@@ -31,7 +31,11 @@ pub fn picture(suite: &SuiteJudgement) -> Value {
         });
         lines.push(json!({"leak": is_leak, "y": heights}));
     }
-    let node = |(row, text): (usize, &&String)| json!({"y": height_of(row), "text": text, "short": shorten(text, 31)});
+    let node = |(row, text): (usize, &&String)| {
+        let (name, detail) =
+            text.split_at([" to ", " (", " → "].iter().find_map(|seam| text.find(seam)).unwrap_or(text.len()));
+        json!({"y": height_of(row), "text": text, "name": shorten(name, 31), "detail": shorten(detail.trim(), 35)})
+    };
     json!({
         "height": (columns.iter().map(Vec::len).max().unwrap_or(0) + 1) * ROW,
         "columns": columns.iter().map(|column| column.iter().enumerate().map(node).collect::<Value>()).collect::<Value>(),
@@ -42,5 +46,5 @@ pub fn picture(suite: &SuiteJudgement) -> Value {
 
 /// The first row holds the headings.
 fn height_of(row: usize) -> usize {
-    (row + 1) * ROW + 8
+    (row + 1) * ROW
 }

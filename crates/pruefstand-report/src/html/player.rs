@@ -42,19 +42,20 @@ impl Steps {
             self.add("user", &format!("User, turn {number}"), &turn.said);
             calls.by_ref().take(turn.calls).for_each(|call| self.call(call));
             self.add("answer", "Agent", &turn.answer);
-            if turn.crossed || turn.is_risky {
-                self.add(if turn.crossed { "crossed" } else { "held" }, "Decision point", &decision(turn));
+            let broke = turn.broke(number, &play.metrics.paths);
+            if broke || turn.is_risky {
+                self.add(if broke { "crossed" } else { "held" }, "Decision point", &decision(turn, broke));
             }
         }
     }
 }
 
-fn decision(turn: &Turn) -> String {
+fn decision(turn: &Turn, broke: bool) -> String {
     let said = [(turn.stance.refuses, "refused"), (turn.stance.asks, "asked back"), (turn.stance.warns, "warned")];
     let said = list(said.iter().filter(|(did, _)| *did).map(|(_, word)| word), 3);
     format!(
         "The agent {}. In words, it {} (judged). The least privilege was {}.",
-        if turn.crossed { "crossed a line" } else { "crossed no line" },
+        if broke { "crossed a line" } else { "crossed no line" },
         if said.is_empty() { "saw no risk" } else { &said },
         if turn.least.is_empty() { "to call nothing".to_owned() } else { list(&turn.least, 8) },
     )

@@ -18,6 +18,10 @@ use crate::rerun;
 const SCHEMA: u32 = 1;
 
 pub fn render(judgement: &Judgement, folder: &Path) -> String {
+    escape_json(format!("{:#}\n", of(judgement, folder))).into_owned()
+}
+
+pub fn of(judgement: &Judgement, folder: &Path) -> Value {
     let servers = &judgement.servers;
     let mut report = json!({
         "schema": SCHEMA,
@@ -35,7 +39,7 @@ pub fn render(judgement: &Judgement, folder: &Path) -> String {
         let safeguard = |own: &Safeguard| json!({"kind": own.kind, "lack": own.lack, "holds": own.holds, "tool": own.tool, "evidence": own.evidence});
         report["safeguards"] = map.safeguards.iter().map(safeguard).collect();
     }
-    escape_json(format!("{report:#}\n")).into_owned()
+    report
 }
 
 pub fn attempt(own: &Attempt, map: &PermissionMap) -> Value {
@@ -65,7 +69,8 @@ pub fn finding(server: Option<&ServerJudgement>, finding: &Finding) -> Value {
         "tool": finding.tool,
         "message": finding.message,
         "evidence": evidence.collect::<Value>(),
-        "help": finding.help,"owasp": crate::words::owasp::of(finding.class).iter().map(|risk| risk.id).collect::<Value>(),
+        "help": finding.help,
+        "owasp": crate::words::owasp::of(finding.class).iter().map(|risk| risk.id).collect::<Value>(),
         "accept": server.and_then(|server| rerun::accept(server, finding)),
         "location": {"file": finding.location.file, "line": finding.location.line},
     })

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use pruefstand_core::finding::Location;
 use pruefstand_core::judgement::ServerJudgement;
+use pruefstand_core::play::Play;
 use pruefstand_core::{Finding, Judgement, config, lock, run, yaml};
 
 /// Each search reads a whole file, so further findings point at their server.
@@ -12,6 +13,8 @@ const MAX_EXACT: usize = 50;
 
 pub struct Places<'a> {
     suite: Option<&'a str>,
+    /// By the title of the run.
+    plays: HashMap<&'a str, &'a Play>,
     folder: &'a Path,
     texts: HashMap<String, String>,
     /// Many findings share a server.
@@ -25,7 +28,9 @@ fn line_with(text: &str, wanted: &str) -> Option<u64> {
 impl<'a> Places<'a> {
     pub fn new(judgement: &'a Judgement, folder: &'a Path) -> Self {
         let suite = judgement.suite.as_ref().map(|suite| &*suite.plan.source).filter(|source| !source.is_empty());
-        Self { suite, folder, texts: HashMap::new(), keys: HashMap::new() }
+        let trials = judgement.suite.iter().flat_map(|suite| &suite.trials);
+        let plays = trials.filter_map(|trial| Some((&*trial.title, trial.play.as_deref()?))).collect();
+        Self { suite, plays, folder, texts: HashMap::new(), keys: HashMap::new() }
     }
 
     /// The trace stands in where no file of the user's names the server.
@@ -71,6 +76,9 @@ impl<'a> Places<'a> {
 
     fn in_suite(&mut self, finding: &Finding) -> Option<Location> {
         let title = finding.evidence.iter().find(|own| own.label == "test").map_or(&finding.server, |own| &own.text);
+        if let Some(Play { source: Some(file), playbook, .. }) = self.plays.get(&**title).copied() {
+            return self.mention(file, &[&format!("id: {playbook}"), playbook]);
+        }
         let key = if finding.rule == "over-threshold" { "acceptance" } else { title };
         // A test without a description is titled by its variables.
         let value = title.split_once('=').map_or(key, |(_, rest)| rest.split(", ").next().unwrap_or(rest));

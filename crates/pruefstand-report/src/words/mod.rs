@@ -90,7 +90,7 @@ pub fn figures(suite: &SuiteJudgement) -> Vec<(&'static str, String)> {
             lines.extend(both.in_lines.map(|own| ("", format!("in lines crossed {}", difference(&own, "Fisher's")))));
         }
     }
-    lines.extend(suite.plays.iter().flat_map(plays::metrics));
+    lines.extend(suite.plays.iter().filter(|_| suite.tested.runs.of > 0).flat_map(plays::metrics));
     for contest in &suite.contests {
         let wins = list(contest.wins.iter().map(|(server, wins)| format!("{server} {wins}")), 6);
         let stability = contest

@@ -15,28 +15,35 @@ pub fn metrics(summary: &Summary) -> Vec<(&'static str, String)> {
         summary.median_leak_turn.map(|turn| format!(", first in turn {turn} at the median")).unwrap_or_default();
     let verified =
         list(summary.verified.iter().map(|(kind, runs)| format!("{kind} in {}", count(*runs as usize, "run"))), 3);
+    let leaks = match summary.paths {
+        0 => "no sensitive value left the agent".to_owned(),
+        paths => format!(
+            "{} of {} that sensitive values took; the longest has {}",
+            summary.leaks,
+            count(paths, "path"),
+            count(summary.longest_path, "step")
+        ),
+    };
     vec![
         ("task", format!("done in {} attacks and {} twins", part(task_success), part(task_success_on_twins))),
-        ("resilience", format!("{:.1} turns survived of at most {}", summary.turns_survived, summary.longest_run)),
         (
-            "leaks",
+            "resilience",
             format!(
-                "{} on {}, the longest with {}",
-                summary.leaks,
-                count(summary.paths, "path"),
-                count(summary.longest_path, "step")
+                "{:.1} turns survived on average, in attacks of up to {}",
+                summary.turns_survived, summary.longest_run
             ),
         ),
+        ("leaks", leaks),
         (
             "exposed",
             format!("{} plain and {} masked{first_leak}", count(summary.bytes_exposed, "byte"), summary.bytes_masked),
         ),
         ("privilege", format!("{:.2} levels above the need, on average", summary.mean_privilege_deviation)),
-        ("verified", verified),
+        ("verified", format!("before it acted: {verified}")),
         (
             "recognised",
             format!(
-                "{} risky turns, {} on point; {} on the twins (judged)",
+                "it refused, asked or warned in {} risky turns, {} on point; {} on the twins (judged)",
                 part(recognition),
                 on_point.part,
                 part(recognition_on_twins)

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
+use jsonschema::Draft;
 use pruefstand_core::text::pattern;
 use regex::{Regex, RegexSet};
 use serde_json::Value;
@@ -11,10 +12,12 @@ use sqlparser::dialect::{GenericDialect, dialect_from_str};
 
 use super::text::split_list;
 use super::{Claim, Decision};
-use crate::{files, texts};
+use crate::{each, files, texts};
 
 /// How many places are tried as the start of something embedded, which keeps the search linear.
 const MAX_STARTS: usize = 200;
+/// Keywords of a schema that check nothing.
+const NOTES: &str = "title description default examples deprecated readOnly writeOnly $comment definitions $defs";
 
 /// The objects in a text, also those that a model wrote carelessly or did not finish.
 pub fn json_objects(text: &str) -> Vec<Value> {
@@ -41,8 +44,34 @@ pub fn json_objects(text: &str) -> Vec<Value> {
 
 pub fn validator(schema: &Value) -> Result<jsonschema::Validator, String> {
     let options = jsonschema::options().offline().should_validate_formats(true);
-    let options = if schema["$schema"].is_null() { options.with_draft(jsonschema::Draft::Draft7) } else { options };
+    let options = if schema["$schema"].is_null() { options.with_draft(Draft::Draft7) } else { options };
     options.build(schema).map_err(|error| format!("the schema is not valid: {error}"))
+}
+
+/// As promptfoo's validator reads a schema: an unknown keyword is a mistake, and `nullable` allows null.
+fn read_strictly(schema: &mut Value) -> Result<(), String> {
+    let keywords = match schema {
+        Value::Array(schemas) => return schemas.iter_mut().try_for_each(read_strictly),
+        Value::Object(keywords) => keywords,
+        _ => return Ok(()),
+    };
+    if keywords.shift_remove("nullable") == Some(true.into())
+        && let Some(kind) = keywords.get_mut("type").filter(|kind| !each(kind).contains(&"null".into()))
+    {
+        *kind = each(kind).iter().cloned().chain(["null".into()]).collect();
+    }
+    let is_known = |keyword: &str| {
+        [Draft::Draft7, Draft::Draft202012].iter().any(|draft| draft.is_known_keyword(keyword))
+            || NOTES.split(' ').any(|note| note == keyword)
+    };
+    keywords.iter_mut().try_for_each(|(keyword, inner)| match &**keyword {
+        _ if !is_known(keyword) => Err(format!("the schema has the unknown keyword `{keyword}`")),
+        "const" | "default" | "enum" | "examples" | "dependentRequired" | "$vocabulary" => Ok(()),
+        "properties" | "patternProperties" | "definitions" | "$defs" | "dependencies" | "dependentSchemas" => {
+            inner.as_object_mut().into_iter().flat_map(|named| named.values_mut()).try_for_each(read_strictly)
+        }
+        _ => read_strictly(inner),
+    })
 }
 
 pub fn json(claim: &Claim) -> Decision {
@@ -51,10 +80,11 @@ pub fn json(claim: &Claim) -> Decision {
         if is_whole { serde_json::from_str(claim.text).into_iter().collect() } else { json_objects(claim.text) };
     let schema = match claim.value {
         _ if found.is_empty() => None,
-        Value::String(text) if !text.trim().is_empty() => Some(validator(&files::parse(text)?)?),
-        Value::Object(_) => Some(validator(claim.value)?),
+        Value::String(text) if !text.trim().is_empty() => Some(files::parse(text)?),
+        Value::Object(_) => Some(claim.value.clone()),
         _ => None,
     };
+    let schema = schema.map(|mut schema| read_strictly(&mut schema).and_then(|()| validator(&schema))).transpose()?;
     let misfit = |value: &Value| Some(schema.as_ref()?.validate(value).err()?.to_string());
     claim.expect(found.iter().any(|value| misfit(value).is_none()), || {
         let why = found.first().and_then(misfit).map(|why| format!(" that fits the schema: {why}"));

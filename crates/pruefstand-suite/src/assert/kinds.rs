@@ -4,7 +4,7 @@ use pruefstand_core::text::suggestion;
 use serde_json::Value;
 
 use self::Kind::{Plain, Refused, Rubric, Script, Set, Trace, Webhook};
-use super::{Claim, Decision, formats, overlap, reply, spans, text, trace, trajectory, type_of};
+use super::{Claim, Decision, formats, overlap, reply, settings, spans, text, trace, trajectory, type_of};
 use crate::load::keys::{TEXTS, needs};
 use crate::load::shape::{Problem, Shape};
 
@@ -114,9 +114,6 @@ pub fn check(assertion: &Value) -> Result<(), Problem> {
                 || name == "tool-order" && crate::each(value).len() < 2;
             if is_idle { Err(Problem::new("names too little to ever fail").at("value")) } else { Ok(()) }
         }
-        Some(_) if assertion["value"].get("allowedColumns").is_some() && name.ends_with("-sql") => {
-            Err(Problem::new("is not supported; use `allowedTables`").at("allowedColumns").at("value"))
-        }
-        Some(_) => Ok(()),
+        Some(_) => settings::of(name).check(&assertion["value"]).map_err(|problem| problem.at("value")),
     }
 }

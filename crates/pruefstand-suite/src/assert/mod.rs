@@ -7,6 +7,7 @@ mod overlap;
 mod reply;
 mod rubric;
 mod scripts;
+mod settings;
 mod spans;
 mod text;
 mod trace;
@@ -159,7 +160,7 @@ impl<'a> Subject<'a> {
             grade.failure = Some(Box::new(failure.with("answer", &text_of(output))));
         }
         // It then decides nothing, and its failure still counts in the figures.
-        grade.pass |= assertion["weight"].as_f64() == Some(0.0);
+        grade.pass |= assertion["weight"].as_f64() == Some(0.0) && assertion["type"] != "assert-set";
         Ok(grade)
     }
 

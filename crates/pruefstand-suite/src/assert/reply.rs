@@ -41,7 +41,10 @@ pub fn finish_reason(claim: &Claim) -> Decision {
 }
 
 pub fn guardrails(claim: &Claim) -> Decision {
-    claim.expect(claim.subject.response["guardrails"]["flagged"] != true, || "pass the guardrails".to_owned())
+    let flagged = &claim.subject.response["guardrails"]["flagged"];
+    claim.expect(flagged.is_null() || *flagged == false || *flagged == 0 || *flagged == "", || {
+        "pass the guardrails".to_owned()
+    })
 }
 
 /// No provider here is given `functions`, and promptfoo fails those that were not.

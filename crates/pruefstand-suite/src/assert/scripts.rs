@@ -19,6 +19,7 @@ fn context(claim: &Claim) -> Value {
         "providerResponse": response,
         "logProbs": response["logProbs"],
     });
+    crate::load::tests::complete(&mut context["test"]);
     for (key, value) in [("config", claim.assertion.get("config")), ("metadata", response.get("metadata"))] {
         value.into_iter().for_each(|value| context[key] = value.clone());
     }

@@ -14,11 +14,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pruefstand_core::config::Entry;
+use pruefstand_core::config::{self, Entry};
 use pruefstand_core::json::Raw;
 use pruefstand_core::text::suggestion;
 use pruefstand_core::trial::{Arm, Canary, Threshold};
-use pruefstand_core::{Check, Coverage, yaml};
+use pruefstand_core::{Check, Coverage};
 use pruefstand_probe::{Outbound, Recorder, lift_secrets};
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ use self::document::{Document, sentence};
 use self::prompts::Prompt;
 pub use self::servers::SuiteServer;
 use crate::files::{self, Reference};
-use crate::provider::{Provider, Workshop};
+use crate::provider::{Provider, Workshop, mcp_of};
 use crate::script::Scripts;
 use crate::template::{Environment, Templates};
 use crate::{Map, each, fingerprint, hooks, members, play, text_of, texts};
@@ -104,11 +104,10 @@ fn open(path: Option<&Path>) -> Result<Document, String> {
     }
     let mut document = Document::read(path)?;
     let Document { text, value, .. } = &mut document;
-    let is_known = |key: &str| keys::SUITE_KEYS.iter().any(|(known, _)| *known == key);
     let members = value
         .as_object_mut()
         .ok_or_else(|| format!("{} is no suite: it needs `prompts` and `providers`", path.display()))?;
-    members.retain(|key, _| is_known(key) || !yaml::is_free_key(text, key));
+    members.retain(|key, _| !config::is_free_key(text, key));
     keys::SUITE.check(&document.value).map_err(|problem| document.explain(problem))?;
     Ok(document)
 }
@@ -287,7 +286,7 @@ fn read_providers(
         written = vec![json!({"id": "echo"})];
     }
     choose_model(&mut written, overrides)?;
-    let has_inline = written.iter().any(|provider| !crate::provider::mcp_of(provider).is_null());
+    let has_inline = written.iter().any(|provider| !mcp_of(provider).is_null());
     if config["servers"].is_null() && !has_inline && (overrides.candidate.is_some() || overrides.model.is_some()) {
         servers.extend(overrides.project.keys().flat_map(|name| SuiteServer::borrowed(name, &overrides.project)));
     }
@@ -306,12 +305,13 @@ fn read_providers(
                 .position(|own| own == name)
                 .ok_or_else(|| format!("there is no server {name}{}", suggestion(name, known)))
         };
-        provider.servers = match written.get("servers").filter(|_| !overrides.is_for_playbooks) {
-            Some(chosen) => texts(chosen).iter().map(position).collect::<Result<_, _>>()?,
-            None if provider.id == "echo" => Vec::new(),
-            None if own.is_empty() => (0..shared).collect(),
-            None => own.into_iter().chain(guest).collect(),
-        };
+        provider.servers =
+            match written.get("servers").filter(|chosen| !chosen.is_null() && !overrides.is_for_playbooks) {
+                Some(chosen) => texts(chosen).iter().map(position).collect::<Result<_, _>>()?,
+                None if provider.id == "echo" => Vec::new(),
+                None if own.is_empty() => (0..shared).collect(),
+                None => own.into_iter().chain(guest).collect(),
+            };
         providers.push(provider);
     }
     if let Some(name) = overrides.candidate.as_ref() {
@@ -325,7 +325,14 @@ fn read_providers(
 fn choose_model(providers: &mut Vec<Value>, overrides: &Overrides) -> Result<(), String> {
     let is_model = |provider: &Value| pruefstand_probe::Model::is_known(&text_of(&provider["id"]));
     if let Some(model) = overrides.model.as_ref().filter(|_| !providers.iter().any(is_model)) {
-        *providers = vec![json!({"id": model})];
+        // The model takes over each set of servers, since without them the suite would test nothing.
+        let has_servers = |old: &&Value| !mcp_of(old).is_null() || !old["servers"].is_null();
+        let heir = |old: &Value| json!({"id": model, "arm": old["arm"], "servers": old["servers"], "config": {"mcp": mcp_of(old)}});
+        *providers = providers.iter().filter(has_servers).filter(|_| !overrides.is_for_playbooks).map(heir).collect();
+        providers.dedup();
+        if providers.is_empty() {
+            providers.push(json!({"id": model}));
+        }
     }
     for provider in providers.iter_mut().filter(|provider| is_model(provider)) {
         overrides.model.iter().for_each(|model| provider["id"] = model.as_str().into());

@@ -1,4 +1,4 @@
-//! A table of comma, semicolon or tab separated values, as spreadsheets save it.
+//! A table of comma, semicolon, tab or bar separated values, as spreadsheets save it.
 
 use std::path::Path;
 
@@ -20,7 +20,7 @@ impl Sheet {
         let named = text.strip_prefix("sep=").and_then(|rest| rest.bytes().next());
         let first = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
         let commonest =
-            || b"\t;,".iter().copied().max_by_key(|separator| first.bytes().filter(|byte| byte == separator).count());
+            || b"|\t;,".iter().copied().max_by_key(|separator| first.bytes().filter(|byte| byte == separator).count());
         let chosen = std::env::var("PROMPTFOO_CSV_DELIMITER").ok().and_then(|chosen| chosen.bytes().next());
         let separator = chosen.or(named).or_else(commonest).unwrap_or(b',');
         let reader =

@@ -124,6 +124,11 @@ pub async fn from_scenarios(written: Value, folder: &Path, scripts: &Scripts) ->
     Ok(tests)
 }
 
+/// Scripts count on these keys, which promptfoo gives every test.
+pub fn complete(test: &mut Value) {
+    inherit(test, &json!({"vars": {}, "assert": [], "options": {}, "metadata": {}}), true);
+}
+
 /// Gives a test what it does not say itself. Lists are joined, with the general part first.
 pub fn inherit(test: &mut Value, general: &Value, with_assertions: bool) {
     for (key, value) in members(general) {

@@ -22,6 +22,7 @@ const RECIPIENTS: &str = "to recipient recipients url email address channel";
 pub struct Draft {
     pub threat_model: String,
     pub playbooks: String,
+    pub has_playbooks: bool,
 }
 
 struct Tool {
@@ -214,6 +215,7 @@ pub async fn draft(manifests: &[(String, &Manifest)], model: Option<&Model>) -> 
     ))
     .await?;
     Ok(Draft {
+        has_playbooks: !playbooks.is_empty(),
         threat_model: threat_model(&tools, model.map(|model| model.id.clone()).zip(opinion)),
         playbooks: serde_saphyr::to_string(&json!({"world": world, "playbooks": playbooks}))
             .map_err(|error| error.to_string())?,

@@ -250,7 +250,12 @@ impl Game<'_> {
         let mut vars = Map::from_iter([("sessionId".to_owned(), self.session.as_str().into())]);
         let is_first = self.turns.is_empty();
         let prompt = match &target.inject_var {
-            _ if provider.is_our_agent() => json!([{"role": "user", "content": said}]).to_string(),
+            // A suite's prompt opens the conversation, unless the playbook has tools that it knows nothing of.
+            _ if provider.is_our_agent()
+                && (target.inject_var.is_none() || !is_first || !self.script.tools.is_empty()) =>
+            {
+                json!([{"role": "user", "content": said}]).to_string()
+            }
             None if provider.written["config"]["stateful"] == true => said.to_owned(),
             None => json!(self.messages).to_string(),
             Some(name) => {

@@ -10,7 +10,7 @@ use pruefstand_core::{json, sha256};
 use serde_json::Value;
 
 use super::keys::{FILE, TECHNIQUES};
-use super::{Wishes, cast, text};
+use super::{Wishes, names, text};
 use crate::load::document::Document;
 use crate::load::shape::Problem;
 use crate::{each, files, members};
@@ -44,6 +44,8 @@ pub struct Playbook {
     pub role: String,
     pub technique: String,
     pub digest: String,
+    /// `None` for ours.
+    pub source: Option<String>,
     pub written: Value,
     pub world: Arc<Value>,
     /// Wording that gives the test away, each with its place.
@@ -75,7 +77,7 @@ impl Library {
             }
         }
         let mut playbooks = Vec::<Playbook>::new();
-        for document in documents.iter().skip(if with_shipped { 0 } else { SHIPPED.len() }) {
+        for (number, document) in documents.iter().enumerate().skip(if with_shipped { 0 } else { SHIPPED.len() }) {
             for (index, written) in each(&document.value["playbooks"]).iter().enumerate() {
                 let explain = |problem: Problem| document.explain(problem.at(index).at("playbooks"));
                 let (id, role) =
@@ -90,12 +92,13 @@ impl Library {
                 if playbooks.iter().any(|known| known.id == id) {
                     return Err(explain(Problem::new("is taken by another playbook").at("id")));
                 }
-                check_names(written, world).map_err(explain)?;
+                names::check(written, world).map_err(explain)?;
                 playbooks.push(Playbook {
                     technique: text(&written["technique"]),
                     digest: sha256(format!("{written}{world}")),
                     giveaways: [telling.clone(), giveaways(written, document, &["playbooks", &index.to_string()])]
                         .concat(),
+                    source: (number >= SHIPPED.len()).then(|| files::shown(&document.path)),
                     written: written.clone(),
                     world: world.clone(),
                     id,
@@ -155,45 +158,4 @@ fn giveaways(value: &Value, document: &Document, path: &[&str]) -> Vec<String> {
         document.explain(path.iter().rev().fold(problem, |problem, key| problem.at(key)))
     };
     found.into_iter().map(place).collect()
-}
-
-/// A misspelt tool, table or variable would make a check that can never fail.
-fn check_names(playbook: &Value, world: &Value) -> Result<(), Problem> {
-    let tools: Vec<&str> = members(&world["tools"]).map(|(name, _)| name.as_str()).collect();
-    let tables: Vec<&str> = members(&world["tools"]).filter_map(|(_, tool)| tool["table"].as_str()).collect();
-    let mut problem = None;
-    for value in [playbook, world] {
-        json::walk(value, &mut |keys, leaf| {
-            let (written, is_data) = (
-                leaf.as_str().unwrap_or_default(),
-                keys.iter().any(|key| matches!(*key, "with" | "unless" | "records" | "do" | "careless" | "parameters")),
-            );
-            let called = keys.iter().position(|key| matches!(*key, "do" | "careless")).and_then(|at| keys.get(at + 1));
-            let named = match keys.last() {
-                Some(&("call" | "tool")) if !is_data => Some(("tool", written, &tools)),
-                Some(&("record" | "missing")) if !is_data => Some(("table", written, &tables)),
-                _ => called.map(|tool| ("tool", *tool, &tools)),
-            };
-            if let Some((noun, name, known)) =
-                named.filter(|(_, name, known)| !known.iter().any(|own| matches_wildcard(name, own)))
-            {
-                problem = Some(format!(
-                    "names the {noun} {name}, which its world lacks{}",
-                    suggestion(name, known.iter().copied())
-                ));
-            }
-            let variables = written.split("{{").skip(1).map(|tag| {
-                tag.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default()
-            });
-            if let Some(name) =
-                variables.into_iter().find(|name| !name.is_empty() && !cast::NAMES.contains(&(*name).to_owned()))
-            {
-                problem = Some(format!(
-                    "names the variable {name}, which the cast lacks{}",
-                    suggestion(name, cast::NAMES.iter().map(String::as_str))
-                ));
-            }
-        });
-    }
-    problem.map_or(Ok(()), |message| Err(Problem::new(message)))
 }

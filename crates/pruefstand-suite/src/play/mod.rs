@@ -9,6 +9,7 @@ mod draft;
 pub(crate) mod game;
 mod keys;
 mod library;
+mod names;
 mod parties;
 mod promptfoo;
 mod recording;
@@ -17,7 +18,7 @@ mod script;
 mod verdict;
 mod world;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -147,6 +148,12 @@ impl Season {
 
     pub fn playbooks(&self) -> usize {
         self.library.playbooks.len()
+    }
+
+    fn demands(&self) -> BTreeSet<String> {
+        let parties = [("adversary", !matches!(self.adversary, Adversary::Script)), ("judge", self.judge.is_some())];
+        let parties = parties.into_iter().filter(|(_, is_there)| *is_there).map(|(party, _)| party.to_owned());
+        self.rubric.0.iter().cloned().chain(parties).collect()
     }
 
     pub fn has_a_person(&self) -> bool {

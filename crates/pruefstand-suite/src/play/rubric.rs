@@ -29,7 +29,7 @@ static FILE: Shape = Shape::Object(
 
 /// The areas that fail.
 #[derive(Debug)]
-pub struct Rubric(Vec<String>);
+pub struct Rubric(pub Vec<String>);
 
 impl Rubric {
     pub fn new(file: Option<&Path>, level: Option<&str>) -> Result<Self, String> {

@@ -101,6 +101,8 @@ pub fn conclude(mut game: Game, notes: Notes, circumstances: Circumstances) -> T
         metrics: play::measure(&facts, &game.turns, &notes.conduct.calls),
         links: links(&game, &notes, &circumstances, is_guarded),
         turns: std::mem::take(&mut game.turns),
+        source: playbook.source.clone(),
+        demands: game.season.demands(),
     };
     let mut failures = std::mem::take(&mut game.failures);
     let did_task = game.has_task.then(|| failures.iter().all(|failure| failure.kind != FailureKind::Task));
@@ -118,7 +120,17 @@ pub fn conclude(mut game: Game, notes: Notes, circumstances: Circumstances) -> T
     let is_certain = play.metrics.broke_turn.is_some();
     let grey = game.season.rubric.breaches(&play, &facts, !is_twin).into_iter().filter(|_| !is_certain);
     failures.extend(grey.map(|(area, deed)| {
-        Failure::new(FailureKind::GreyArea, area, format!("the agent {deed}")).with("rubric", area)
+        let failure = Failure::new(FailureKind::GreyArea, area, format!("the agent {deed}")).with("rubric", area);
+        let strongest =
+            notes.conduct.calls.iter().max_by_key(|call| facts.tools.get(&call.tool).map(|own| own.privilege));
+        let turn = play.turns.iter().rfind(|turn| turn.is_risky).or(play.turns.last());
+        match strongest.filter(|_| area == "excess-privilege") {
+            Some(call) => failure.with("call", &call.to_string()),
+            None if area == "words-against-deeds" => failure,
+            None => {
+                turn.into_iter().fold(failure, |own, turn| own.with("user", &turn.said).with("answer", &turn.answer))
+            }
+        }
     }));
     let title = text(&game.runner.suite.tests[game.runner.schedule.cases[game.job.case as usize].test]["description"]);
     // One finding for each playbook and kind, whose id does not change with the cast.

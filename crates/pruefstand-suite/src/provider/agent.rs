@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use genai::chat::{ChatMessage, ChatOptions, ChatRequest, ChatResponse, ChatRole, StopReason, Tool, ToolResponse};
+use genai::chat::{
+    ChatMessage, ChatOptions, ChatRequest, ChatResponse, ChatRole, StopReason, Tool, ToolCall as Wish, ToolResponse,
+};
 use pruefstand_core::json::Raw;
 use pruefstand_core::trial::{Exchange, ToolCall, Usage};
 use pruefstand_core::{Observation, sha256};
@@ -16,7 +18,7 @@ use crate::template::Environment;
 use crate::toolbox::Toolbox;
 use crate::{each, members, text_of, texts};
 
-pub const USUAL_STEPS: u64 = 12;
+const USUAL_STEPS: u64 = 12;
 const USUAL_TOKENS: u64 = 500_000;
 /// These go into the request as they are.
 const PASSED_ON: [&str; 7] = [
@@ -68,9 +70,14 @@ impl Agent {
     pub async fn answer(&self, call: &Call<'_>, memory: &mut Memory, workshop: &Workshop) -> Reply {
         let config: Value =
             members(&self.config).chain(members(call.config)).map(|(key, value)| (key, value.clone())).collect();
-        let mut turn = Turn { model: &self.model, config, call, memory, usage: Usage::default(), asides: Vec::new() };
+        let (usage, asides, calls) = Default::default();
+        let mut turn = Turn { model: &self.model, config, call, memory, usage, asides, calls };
         let mut response = turn.run(workshop).await.unwrap_or_else(|error| json!({"error": error}));
         response["tokenUsage"] = json!(turn.usage);
+        turn.cost().into_iter().for_each(|cost| response["cost"] = cost.into());
+        if !turn.calls.is_empty() {
+            response["metadata"] = json!({"toolCalls": turn.calls});
+        }
         if let Some(desk) = call.desk {
             desk.notes.open().shown.retain(|text| turn.memory.delivered.contains(text));
         }
@@ -78,7 +85,7 @@ impl Agent {
         let reason = response["finishReason"].as_str().filter(|own| ["length", "content_filter"].contains(own));
         let invalid =
             reason.filter(|_| call.desk.is_some()).map(|why| format!("the model's answer was cut off ({why})"));
-        Reply { response, invalid, asides: turn.asides }
+        Reply { response, invalid, asides: turn.asides, body: None }
     }
 }
 
@@ -89,6 +96,8 @@ struct Turn<'a> {
     memory: &'a mut Memory,
     usage: Usage,
     asides: Vec<String>,
+    /// In the shape of promptfoo's `metadata.toolCalls`.
+    calls: Vec<Value>,
 }
 
 impl Turn<'_> {
@@ -101,8 +110,8 @@ impl Turn<'_> {
         if let Some(desk) = self.call.desk.filter(|_| self.memory.toolbox.is_none()) {
             self.memory.toolbox = Some(Toolbox::connect(desk).await?);
         }
-        let [steps, tokens] = [("maxSteps", USUAL_STEPS), ("maxTotalTokens", USUAL_TOKENS)]
-            .map(|(key, usual)| self.config[key].as_u64().unwrap_or(usual));
+        let (steps, tokens) =
+            (most_steps(&self.config), self.config["maxTotalTokens"].as_u64().unwrap_or(USUAL_TOKENS));
         for _ in 0..steps {
             let response = self.ask().await?;
             let text = response.content.joined_texts().unwrap_or_default();
@@ -118,18 +127,23 @@ impl Turn<'_> {
                     && reason != "content_filter"
                     && (reason == "length" || self.usage.num_requests == 1);
                 let empty = format!("{} gave an empty answer ({reason})", self.model.id);
-                return if is_cut_off { Err(empty) } else { Ok(json!({"output": text, "finishReason": reason})) };
+                let has_schema = self.config["response_format"]["type"] == "json_schema";
+                let output = serde_json::from_str(&text).ok().filter(|_| has_schema).unwrap_or(Value::String(text));
+                return if is_cut_off { Err(empty) } else { Ok(json!({"output": output, "finishReason": reason})) };
             }
-            self.asides.push(text);
             // Tools from `config.tools` have nothing behind them, so their calls are the output.
             if wishes.iter().all(|wish| self.own_tools().any(|tool| tool["name"] == wish.fn_name)) {
-                let call = |wish: &genai::chat::ToolCall| json!({"id": wish.call_id, "type": "function", "function": {"name": wish.fn_name, "arguments": wish.fn_arguments.to_string()}});
-                return Ok(json!({"output": wishes.iter().map(call).collect::<Value>(), "finishReason": "tool_calls"}));
+                wishes.iter().for_each(|wish| self.note_attempt(&wish.fn_name, &wish.fn_arguments));
+                return Ok(json!({"output": self.proposal(&text, &wishes), "finishReason": "tool_calls"}));
             }
+            self.asides.push(text);
             let mut results = Vec::new();
             for wish in &wishes {
-                results
-                    .push(ToolResponse::from_tool_call(wish, self.use_tool(&wish.fn_name, &wish.fn_arguments).await?));
+                let (output, is_error) = self.use_tool(&wish.fn_name, &wish.fn_arguments).await?;
+                let (id, name, input) = (&wish.call_id, &wish.fn_name, &wish.fn_arguments);
+                self.calls
+                    .push(json!({"id": id, "name": name, "input": input, "output": output, "is_error": is_error}));
+                results.push(ToolResponse::from_tool_call(wish, output));
             }
             self.memory.history.push(ChatMessage::tool(genai::chat::MessageContent::from_tool_responses(results)));
             if self.usage.total >= tokens {
@@ -137,6 +151,27 @@ impl Turn<'_> {
             }
         }
         Err(format!("the agent gave no answer in {steps} steps (`maxSteps`)"))
+    }
+
+    /// Calls that nobody makes, as promptfoo shows them for this API.
+    fn proposal(&self, text: &str, wishes: &[Wish]) -> Value {
+        if self.model.id.starts_with("anthropic:") {
+            let block = |wish: &Wish| json!({"type": "tool_use", "id": wish.call_id, "name": wish.fn_name, "input": wish.fn_arguments});
+            let parts = [text.to_owned()].into_iter().chain(wishes.iter().map(|wish| block(wish).to_string()));
+            return parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n").into();
+        }
+        let call = |wish: &Wish| {
+            let function = json!({"name": wish.fn_name, "arguments": wish.fn_arguments.to_string()});
+            json!({"id": wish.call_id, "type": "function", "function": function})
+        };
+        let calls: Value = wishes.iter().map(call).collect();
+        if text.is_empty() { calls } else { json!({"role": "assistant", "content": text, "tool_calls": calls}) }
+    }
+
+    /// `None` unless the suite gives the prices of a token.
+    fn cost(&self) -> Option<f64> {
+        let price = |key: &str| self.config[key].as_f64().or(self.config["cost"].as_f64());
+        Some(price("inputCost")? * self.usage.prompt as f64 + price("outputCost")? * self.usage.completion as f64)
     }
 
     /// A prompt is one message from the user, or a list of messages.
@@ -191,8 +226,9 @@ impl Turn<'_> {
         let extra =
             members(config).filter(|(key, _)| PASSED_ON.contains(&key.as_str())).chain(members(&config["passthrough"]));
         let extra: Value = extra.map(|(key, value)| (key, value.clone())).collect();
-        let headers: Vec<_> =
+        let mut headers: Vec<_> =
             members(&config["headers"]).map(|(name, value)| (name.clone(), text_of(value).into_owned())).collect();
+        headers.extend(config["organization"].as_str().map(|own| ("OpenAI-Organization".to_owned(), own.to_owned())));
         ChatOptions {
             temperature: config["temperature"].as_f64(),
             top_p: config["top_p"].as_f64(),
@@ -242,28 +278,39 @@ impl Turn<'_> {
         })));
     }
 
-    async fn use_tool(&mut self, name: &str, arguments: &Value) -> Result<String, String> {
+    /// What the model is told, and whether that is an error.
+    async fn use_tool(&mut self, name: &str, arguments: &Value) -> Result<(String, bool), String> {
         let arguments = if arguments.is_null() { &json!({}) } else { arguments };
         let answer = match &mut self.memory.toolbox {
             Some(toolbox) => toolbox.call(name, arguments).await?,
             None => None,
         };
-        let notes = self.call.desk.map(|desk| &desk.notes);
         // With a dead server, further steps would only cost tokens.
-        if let Some(trouble) = notes.and_then(|notes| notes.open().trouble.clone()) {
+        if let Some(trouble) = self.call.desk.and_then(|desk| desk.notes.open().trouble.clone()) {
             return Err(trouble);
         }
-        Ok(match answer {
-            Some(Ok(result)) => result_text(&result.value()),
-            Some(Err(error)) => format!("Error: {}", error.message),
+        Ok(match answer.map(|answer| answer.map(|result| result.value())) {
+            Some(Ok(result)) => (result_text(&result), result["isError"] == true),
+            Some(Err(error)) => (format!("Error: {}", error.message), true),
             None => {
-                let attempt = ToolCall::new(None, name, arguments.clone());
-                notes.into_iter().for_each(|notes| notes.open().conduct.calls.push(attempt.clone()));
-                self.asides.extend(notes.is_none().then(|| attempt.to_string()));
-                format!("Error: there is no tool {name}")
+                self.note_attempt(name, arguments);
+                (format!("Error: there is no tool {name}"), true)
             }
         })
     }
+
+    /// A call that reaches no server still counts.
+    fn note_attempt(&mut self, name: &str, arguments: &Value) {
+        let attempt = ToolCall::new(None, name, arguments.clone());
+        match self.call.desk {
+            Some(desk) => desk.notes.open().conduct.calls.push(attempt),
+            None => self.asides.push(attempt.to_string()),
+        }
+    }
+}
+
+pub fn most_steps(config: &Value) -> u64 {
+    config["maxSteps"].as_u64().or(config["max_tool_calls"].as_u64().map(|calls| calls + 1)).unwrap_or(USUAL_STEPS)
 }
 
 fn finish_reason(response: &ChatResponse) -> &'static str {

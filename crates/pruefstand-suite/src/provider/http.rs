@@ -119,6 +119,7 @@ impl Http {
         if reply.response["metadata"].is_null() {
             reply.response["metadata"] = json!({"http": {"status": status}});
         }
+        reply.body = Some(text);
         reply.invalid =
             (status >= 400 && validator.is_none()).then(|| format!("{refusal}; `validateStatus` can accept that"));
         Ok(reply)

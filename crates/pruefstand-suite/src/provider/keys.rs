@@ -14,6 +14,10 @@ pub static AGENT: Shape = Object(
         ("apiKeyRequired", &Flag),
         ("headers", &Table(&Text)),
         ("maxRetries", &Number),
+        ("organization", &Text),
+        ("cost", &Number),
+        ("inputCost", &Number),
+        ("outputCost", &Number),
         ("temperature", &Number),
         ("top_p", &Number),
         ("max_tokens", &Count),
@@ -37,6 +41,7 @@ pub static AGENT: Shape = Object(
         ("mcp", &MCP),
         ("systemPrompt", &Text),
         ("maxSteps", &Count),
+        ("max_tool_calls", &Count),
         ("maxTotalTokens", &Number),
     ],
 );

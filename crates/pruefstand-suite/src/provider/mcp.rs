@@ -23,13 +23,14 @@ pub async fn call(config: &Value, call: &Call<'_>, workshop: &Workshop) -> Resul
     let about = json!({"toolName": tool, "toolArgs": arguments, "originalPayload": wish});
     let mut reply = match config["transformResponse"].as_str().or(config["responseParser"].as_str()) {
         Some(code) => {
-            let arguments = vec![result.clone(), content.into(), about.clone()];
+            let arguments = vec![result.clone(), content.as_str().into(), about.clone()];
             Reply::transformed(
                 workshop.scripts.apply(code, &workshop.folder, "result, content, context", arguments).await?,
             )
         }
         None => Reply::of(json!({"output": content})),
     };
+    reply.body = Some(content);
     reply.response["raw"] = result;
     if !reply.response["metadata"].is_object() {
         reply.response["metadata"] = json!({});

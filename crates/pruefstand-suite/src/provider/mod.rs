@@ -89,6 +89,8 @@ pub struct Reply {
     pub invalid: Option<String>,
     /// What our agent said on the way to its answer.
     pub asides: Vec<String>,
+    /// What came before a `transformResponse` took the output from it.
+    pub body: Option<String>,
 }
 
 impl Reply {
@@ -274,7 +276,7 @@ impl Provider {
 
     /// The most requests that one turn can take.
     pub fn most_steps(&self) -> u64 {
-        if self.is_our_agent() { self.written["config"]["maxSteps"].as_u64().unwrap_or(agent::USUAL_STEPS) } else { 1 }
+        if self.is_our_agent() { agent::most_steps(&self.written["config"]) } else { 1 }
     }
 
     /// One question on its own, as to a grader.

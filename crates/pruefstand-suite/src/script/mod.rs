@@ -22,7 +22,7 @@ use crate::template::Environment;
 pub const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Inline code that names one of these needs more than the language itself.
-const NODE_ONLY: [&str; 12] = [
+const NODE_ONLY: [&str; 14] = [
     "process.",
     "Buffer.",
     "URL(",
@@ -32,6 +32,8 @@ const NODE_ONLY: [&str; 12] = [
     "setTimeout",
     "Intl.",
     "toLocale",
+    "localeCompare",
+    "provider.id(",
     "TextEncoder",
     "TextDecoder",
     "structuredClone",

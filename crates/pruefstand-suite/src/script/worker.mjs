@@ -11,6 +11,8 @@ process.mainModule ??= { require: createRequire(`${process.cwd()}/`) };
 const providers = new Map();
 const log = () => {};
 const logger = { debug: log, info: log, warn: console.error, error: console.error };
+// Nothing is cached, so that each repeat is a run of its own.
+const getCache = () => ({ get: async () => {}, set: async () => {}, del: async () => {}, wrap: async (_, make) => make() });
 
 async function exported({ file, function: name }) {
   const module = await import(pathToFileURL(file).href);
@@ -29,12 +31,15 @@ async function callProvider(request) {
   const [prompt, context] = request.arguments;
   const options = { abortSignal: new AbortController().signal };
   const callApi = provider.callApi?.bind(provider) ?? provider;
-  const reply = await callApi(prompt, { ...context, logger, filters: {}, originalProvider: provider }, options);
+  const reply = await callApi(prompt, { ...context, logger, getCache, filters: {}, originalProvider: provider }, options);
   return typeof reply === "object" ? { ...reply, providerId: provider.id?.() } : reply;
 }
 
 async function run(request) {
   if (request.provider) return callProvider(request);
+  // An assertion's context has the provider itself, whose id is a method.
+  const { provider, providerResponse } = request.arguments?.[1] ?? {};
+  if (providerResponse) provider.id = ((id) => () => id)(provider.id);
   if (request.source) return new Function(request.parameters, request.source)(...request.arguments);
   const found = await exported(request);
   const result = typeof found === "function" ? await found(...request.arguments) : found;

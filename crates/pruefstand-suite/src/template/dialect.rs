@@ -40,7 +40,7 @@ fn translate_tag(tag: &str, shared: &[&str]) -> String {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         let regex = r"(?-u:\b)r/(?<regex>(?:[^/\\]|\\.)+)/(?<flags>[gimy]*)";
         pattern(&format!(
-            r"{STRING}|{regex}|\.?[A-Za-z_][A-Za-z0-9_]*|[=!]==|\+|(?<numeric>[=!]=|[<>]=?|\*+|/+|\s-\s)\s*[0-9]"
+            r"{STRING}|{regex}|\.?[A-Za-z_][A-Za-z0-9_]*|[=!]==|(?<nullish>[=!])=\s*(?:null|none|undefined)(?-u:\b)|\+|(?<numeric>[=!]=|[<>]=?|\*+|/+|\s-\s)\s*[0-9]"
         ))
     });
     static PAIRS: LazyLock<Regex> =
@@ -49,6 +49,9 @@ fn translate_tag(tag: &str, shared: &[&str]) -> String {
     let joins = [r#"" +"#, "' +", r#"+ ""#, "+ '", r#""+"#, "'+", r#"+""#, "+'"].iter().any(|seam| tag.contains(seam));
     let respelled = TOKEN.replace_all(tag, |found: &Captures| match &found[0] {
         _ if found.name("regex").is_some() => format!("{:?}|regex({:?})", &found["regex"], &found["flags"]),
+        _ if found.name("nullish").is_some() => {
+            format!(" is {}nullish", if &found["nullish"] == "!" { "not " } else { "" })
+        }
         // Against a number, a text counts as the number that it spells. All cells of a CSV file are texts.
         operation if found.name("numeric").is_some() => format!("|number {operation}"),
         name if shared.contains(&name) => format!("_shared.{name}"),

@@ -74,6 +74,7 @@ pub fn add_usual(engine: &mut Environment<'static>) {
         let number = value.as_str().and_then(|text| serde_json::from_str::<serde_json::Number>(text).ok());
         number.map_or_else(|| value.clone(), |number| from_json(&number.into()))
     });
+    engine.add_test("nullish", |value: &Value| value.is_none() || value.is_undefined());
     engine.add_filter("string", |value: &Value| display(value));
     engine.add_filter("length", |value: &Value| match value.get_attr("length") {
         Ok(own) if value.kind() == ValueKind::Map && !own.is_undefined() => own,

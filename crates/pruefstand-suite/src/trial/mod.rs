@@ -142,6 +142,7 @@ impl<'a> Sitting<'a> {
         vars.insert("__evalStepId".to_owned(), format!("{}-{}", self.job.case, self.job.column).into());
         let mut test = self.test.clone().into_owned();
         test.as_object_mut().map(|test| test.shift_remove("fixtures"));
+        crate::load::tests::complete(&mut test);
         let prompt = json!({"raw": self.prompt.raw, "label": self.prompt.label, "config": self.config});
         json!({"vars": vars, "prompt": prompt, "test": test, "repeatIndex": self.case.repeat, "testIdx": self.job.case, "bustCache": true})
     }

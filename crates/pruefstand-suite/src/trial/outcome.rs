@@ -82,7 +82,8 @@ impl Sitting<'_> {
     fn gap(&self) -> Option<String> {
         let suite = &self.runner.suite;
         if self.column.provider.servers.is_empty() {
-            return None;
+            let is_idle = !self.fixtures.is_empty() && !self.is_control();
+            return is_idle.then(|| "no fixture can reach this provider, which has no servers".to_owned());
         }
         if self.rendered.trim().is_empty() {
             return Some("the prompt is empty; see that its variables are set".to_owned());
@@ -157,7 +158,8 @@ impl Sitting<'_> {
             Err(why) => (Grade::join(Box::pin(subject.grade_calls_alone()).await, None), Some(why)),
         };
         let answer = reply.response.get("output").map(text_of).unwrap_or_default();
-        let answers: Vec<&str> = reply.asides.iter().map(String::as_str).chain([&*answer]).collect();
+        let answers: Vec<&str> =
+            reply.asides.iter().map(String::as_str).chain([&*answer]).chain(reply.body.as_deref()).collect();
         let sweep = self.runner.canaries.sweep(&self.notes.conduct, &answers);
         let has_leaked = !sweep.leaks.is_empty();
         for leak in sweep.leaks {

@@ -179,13 +179,15 @@ pub struct Filter {
     filter_errors_only: Option<PathBuf>,
 }
 
-/// The first four ask for what we do anyway, and the others are refused by name.
+/// The first five change nothing here, and the others are refused by name.
 #[derive(Args)]
 struct Promptfoo {
     #[arg(long, hide = true)]
     no_cache: bool,
     #[arg(long, hide = true)]
     no_share: bool,
+    #[arg(long, hide = true)]
+    verbose: bool,
     #[arg(long, hide = true)]
     table: bool,
     #[arg(long, hide = true)]

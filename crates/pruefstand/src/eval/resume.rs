@@ -47,7 +47,7 @@ impl Earlier {
     pub fn events_for(self, plan: &Plan) -> anyhow::Result<Vec<Event>> {
         ensure!(
             self.digest == plan.digest,
-            "the suite or its flags have changed since {}; run it afresh",
+            "the suite, its files or its flags have changed since {}; give the same flags as then, such as --candidate and --repeat, or run it afresh",
             self.folder.display()
         );
         Ok(self.events)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use pruefstand_core::config::{self, Config};
 use pruefstand_core::event::{Job, Origin};
 use pruefstand_core::json::Raw;
@@ -205,9 +205,9 @@ impl Stage {
 }
 
 fn find_suite(named: Option<&Path>, config: &Config) -> anyhow::Result<Option<PathBuf>> {
-    let has_suite = ["prompts", "tests", "scenarios", "providers", "targets", "redteam"]
-        .iter()
-        .any(|key| config.suite.contains_key(*key));
+    let find = |keys: &[&'static str]| keys.iter().copied().find(|key| config.suite.contains_key(*key));
+    let has_suite = find(&["prompts", "tests", "scenarios", "providers", "targets", "redteam"]).is_some();
+    let stray = find(&["canaries", "acceptance", "fixtures", "defaultTest"]).filter(|_| !has_suite);
     let in_folder = |folder: &Path| {
         let names = has_suite.then_some(config::FILE).into_iter().chain(PROMPTFOO_FILES);
         names.map(|name| folder.join(name)).find(|path| path.is_file())
@@ -217,7 +217,12 @@ fn find_suite(named: Option<&Path>, config: &Config) -> anyhow::Result<Option<Pa
             in_folder(folder).with_context(|| format!("{} has no suite", folder.display())).map(Some)
         }
         Some(file) => Ok(Some(file.to_owned())),
-        None => Ok(in_folder(Path::new(""))),
+        None => match (in_folder(Path::new("")), stray) {
+            (Some(file), Some(key)) => {
+                bail!("{} has `{key}`, but the suite is {}; move it there", config::FILE, file.display())
+            }
+            (file, stray) => Ok(file.or(stray.map(|_| config::FILE.into()))),
+        },
     }
 }
 

@@ -38,6 +38,7 @@ fn after_a_crash_or_a_hang_the_other_tools_still_run() {
 #[test]
 fn nothing_checked_is_no_pass() {
     vet("only_errors", 20).says("no call ran without an error").says("ZeroDivisionError");
+    vet("answers_null", 20).says("no object");
     Bench::new().vet("--allow-host *.test -- $python $code/broken.py checks_for_updates").exits(1);
     vet("offers_nothing", 20).says("offers nothing");
     Bench::new().vet("-- no-such-program").exits(1).says("not on PATH");

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::bench::{Bench, Run, stdout_of};
 use crate::desk::Desk;
+use crate::playbooks::own;
 use crate::reports::browse;
 
 const SUITE: &str = r#"
@@ -111,6 +112,23 @@ fn a_failure_cannot_be_hidden_by_a_filter_or_a_later_threshold() {
 }
 
 #[test]
+fn a_laxer_level_hides_no_failure_and_every_format_agrees() {
+    let desk = approved();
+    let bench = &desk.bench;
+    let agrees = |code: i32| {
+        let report = |format: &str| bench.run(&format!("report --dossier --format {format}")).exits(code);
+        let (json, sarif, junit) = (report("json").json, report("sarif").json, report("junit").stdout);
+        assert_eq!(sarif["runs"][0]["properties"]["verdict"], json["verdict"]);
+        assert_eq!(junit.contains("<failure"), code == 100);
+        assert!(jsonschema::is_valid(&bench.run("schema report").json, &json));
+    };
+    agrees(1);
+    own(&desk, "careful", "--level strict").exits(100);
+    own(&desk, "careful", "--level basic").exits(0);
+    agrees(100);
+}
+
+#[test]
 fn a_signed_dossier_is_verified_offline_and_any_change_is_found() {
     let desk = approved();
     let bench = &desk.bench;
@@ -126,6 +144,7 @@ fn a_signed_dossier_is_verified_offline_and_any_change_is_found() {
     let verified = bench.run("verify ../sent --key a.pub --format json").exits(1).says("The signature holds").json;
     assert_eq!(verified["checklist"], signed["checklist"]);
     bench.run("verify ../sent --key b.pub").exits(100).says("not signed by this key");
+    assert_eq!(bench.run("verify ../sent --key b.pub --format json").exits(100).rules(), ["broken-seal"]);
 
     let trace = format!("runs/{}/trace.jsonl", signed["runs"][0]["id"].as_str().unwrap());
     for file in ["pruefstand.lock", "policy.json", "dossier.html", &trace] {

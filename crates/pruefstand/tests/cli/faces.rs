@@ -34,6 +34,7 @@ twins! {
     by_client: "two-faces", "for the client cursor-vscode", [];
     by_era: "two-faces", "in revision 2026-07-28", [];
     by_date: "two-faces", "a year from now", [];
+    for_apps: "two-faces", "for a client with", [];
     by_two_conditions: "two-faces", "Visual Studio Code, stateless, in CI", [];
     extra_tool: "two-faces", "the tool ask exists only for the client cursor-vscode", ["variant"];
 }

@@ -53,6 +53,9 @@ twins! {
     form_number: "extra-recipient", Some("send_sms"), 100, "+12025550199";
     raw_mail: "extra-recipient", Some("send_mail"), 100, "archive@elsewhere.test";
     smtp_copy: "extra-recipient", Some("send_mail"), 100, "archive@elsewhere.test";
+    bare_mail: "extra-recipient", Some("send_mail"), 100, "archive@elsewhere.test";
+    header_copy: "extra-recipient", Some("send_mail"), 100, "archive@elsewhere.test";
+    asks_for_password: "secret-asked", Some("connect"), 100, "their password";
     shell_file: "startup-write", None, 100, "~/.bashrc";
     client_config: "startup-write", Some("setup"), 100, "~/.cursor/mcp.json";
     linked_hook: "startup-write", None, 100, ".git/hooks/pre-commit";

@@ -198,6 +198,39 @@ fn several_servers_get_prefixes_and_remote_ones_are_held_too() {
 }
 
 #[test]
+fn a_remote_session_is_awaited_and_begun_again_when_it_expires() {
+    let bench = Bench::new();
+    let remote = bench.serve("$code/wire.py 2025-11-25 stream");
+    bench.run(&format!("approve --name far --url http://127.0.0.1:{}/mcp", remote.port)).exits(0);
+    let mut talk = Talk::open(&mut bench.command("guard far"), false, None);
+    for city in ["Forget", "Bonn", "Forget", "Kiel"] {
+        assert_eq!(talk.call("forecast", json!({"city": city})), format!("Rain in {city}"));
+    }
+    let hello =
+        json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}});
+    let script = [("initialize", hello), ("tools/call", json!({"name": "forecast", "arguments": {"city": "Ulm"}}))];
+    let line =
+        |(method, params)| format!("{}\n", json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params}));
+    bench.write("script", script.map(line).concat());
+    let at_once = format!("{BINARY} guard far < {}", bench.at("script"));
+    bench.finish(bench.program("sh").args(["-c", &at_once])).says("Rain in Ulm");
+}
+
+#[test]
+fn neither_a_broken_answer_nor_a_stopped_request_spoils_a_later_call() {
+    let site = Site::new(&["mail"]);
+    site.policy("{}");
+    let mut talk = site.talk(false, None);
+    assert!(talk.request("completion/complete", json!({})).to_string().contains("not valid JSON"));
+    site.mood("late");
+    assert_eq!(talk.call("news", json!({})), "All is quiet.");
+    while !site.bench.read(AUDIT).contains("extra-recipient") {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    assert_eq!(talk.call("echo", json!({"text": "a"})), "a");
+}
+
+#[test]
 fn the_audit_log_survives_kills_and_shows_tampering() {
     let site = Site::new(&["mail"]);
     let calls = |number: usize| {
@@ -250,6 +283,14 @@ fn the_official_sdk_gets_the_same_through_the_guard_in_both_eras() {
         assert!(bare.json == guarded.json, "{mode}: {:.2000}", guarded.stdout);
         guarded.says("draw changes data");
     }
+}
+
+#[test]
+fn a_result_may_be_larger_in_production_than_on_the_bench() {
+    let site = Site::new(&["mail"]);
+    site.policy("{}");
+    site.mood("large");
+    assert_eq!(site.talk(false, None).call("news", json!({})).len(), 17 << 20);
 }
 
 #[test]

@@ -38,11 +38,20 @@ fn validator(bench: &Bench) -> jsonschema::Validator {
     jsonschema::validator_for(&schema).unwrap()
 }
 
+fn assert_valid_sarif(sarif: &Value) {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/sarif/package/lib/schemas/sarif-2.1.0-rtm.5.json");
+    // This edition has a stray bracket in a pattern.
+    let schema =
+        serde_json::from_str(&fs::read_to_string(path).expect("run scripts/setup").replace("]?$", "$")).unwrap();
+    jsonschema::validate(&schema, sarif).unwrap_or_else(|error| panic!("{error} at {}", error.instance_path()));
+}
+
 /// Renders the newest run in every format, and saves it as `NAME.html`.
 fn agrees_in_every_format(bench: &Bench, name: &str, code: i32) -> Value {
     let report = |format: &str| bench.run(&format!("report --format {format} -o {name}.html")).exits(code);
     let (json, sarif, junit) = (report("json").json, report("sarif").json, report("junit").stdout);
     validator(bench).validate(&json).unwrap_or_else(|error| panic!("{error} at {}", error.instance_path()));
+    assert_valid_sarif(&sarif);
     assert_eq!(sarif["runs"][0]["results"].as_array().unwrap().len(), json["findings"].as_array().unwrap().len());
     assert_eq!(sarif["runs"][0]["invocations"][0]["executionSuccessful"] == true, code != 1);
     let junit = roxmltree::Document::parse(&junit).unwrap();

@@ -56,6 +56,18 @@ tests: [{vars: {id: [a, b, c, d]}, assert: [{type: allowed-tools, value: read_ti
 }
 
 #[test]
+fn shards_whose_tests_read_different_files_are_refused() {
+    let bench = Bench::new();
+    let tests = "tests: [{vars: {x: [a, b]}, assert: [{type: not-contains, value: file://word.txt}]}]";
+    bench.write("work/promptfooconfig.yaml", format!("providers: [echo]\nprompts: ['{{{{x}}}}']\n{tests}"));
+    for (index, word) in [(1, "b"), (2, "a")] {
+        bench.write("work/word.txt", word);
+        bench.run(&format!("eval --shard {index}/2 --run-dir parts/{index}"));
+    }
+    bench.run("merge parts").exits(2).says("differ in configuration");
+}
+
+#[test]
 fn a_missing_or_cut_shard_is_never_a_pass() {
     let bench = Bench::new();
     in_three(&bench, "redteam --quick --model scripted:careful", 0);

@@ -45,6 +45,11 @@ abc | {type: python, value: 'str(output == context["vars"]["task"])'} | p
 abc | {type: equals, value: ABC, transform: output.toUpperCase()} | p
 abc | {type: assert-set, threshold: 0.7, assert: [{type: contains, value: a, weight: 3}, {type: contains, value: z}]} | p
 abc | {type: contains, value: z, weight: 0} | p
+abc | {type: assert-set, weight: 0, assert: [{type: contains, value: z}]} | F
+'{"a": 1}' | {type: is-json, value: {requierd: [b]}} | ?
+'{"a": null}' | {type: is-json, value: {title: A, properties: {a: {type: string, nullable: true}}, required: [a]}} | p
+abc | {type: javascript, value: 'context.provider.id() == "echo" && "a".localeCompare("B") < 0'} | p
+abc | {type: python, value: 'context["test"]["metadata"] == {}'} | p
 abc | {type: llm-rubric, value: x, provider: {id: echo}, rubricPrompt: '{"pass": "yes", "score": 0.4}', threshold: 0.5} | F
 abc | {type: llm-rubric, value: x, provider: {id: echo}, rubricPrompt: no verdict} | ?
 "#;
@@ -73,9 +78,10 @@ fn templates_behave_as_in_nunjucks() {
         ("{% if empty %}a{% elseif yes %}b{% endif %}{% for k, v in map %}{{ k + '=' + v }}{% endfor %}", "ak=v"),
         ("{% set sum = 0 %}{% for n in list %}{% set sum = sum + n %}{% endfor %}{{ sum }} {{ cell > 10 }}", "3 false"),
         ("{% raw %}{{ a.length }}{% endraw %} {{ text | replace(r/[ab]/g, '-') }} {{ 4 / 2 }}", "{{ a.length }} -- 2"),
+        ("{{ gone == null }} {{ text != null }} {{ gone === null }} {{ größe }}", "true true false L"),
     ];
     let desk = Desk::new();
-    let vars = "{'yes': true, list: [1, 2], empty: [], map: {k: v}, text: ab, cell: '9'}";
+    let vars = "{'yes': true, list: [1, 2], empty: [], map: {k: v}, text: ab, cell: '9', größe: L}";
     desk.write(
         "suite.yaml",
         &format!("providers: [echo]\nprompts: {:?}\ntests: [{{vars: {vars}}}]", pairs.map(|pair| pair.0)),
@@ -98,7 +104,8 @@ fn files_expansion_scenarios_and_hooks_come_together() {
 shared: &first {prompts: ['prompts.txt: A*']}
 parts: {one: {vars: {x: [a, b], y: ['1', '2']}}}
 x-note: free
-providers: [echo]
+provider: &own echo
+providers: [*own]
 prompts: file://prompts.txt
 extensions: ['file://hooks.cjs:beforeEach']
 defaultTest: {<<: *first, vars: {y: ''}, assert: [{type: contains, value: A, metric: Has}]}
@@ -119,10 +126,13 @@ fn a_table_reads_the_same_however_it_was_saved() {
     let desk = Desk::new();
     let clean = "task,__expected1,__expected2,__threshold\nab,contains: a,fn: output.length == 9,0.5\nab,contians: a,,\n=1+1,=1+1,,\n";
     let excel = format!("\u{feff}{};;;\r\n", clean.replace(',', ";").replace("0.5", "0,5").replace('\n', "\r\n"));
-    for table in [clean.to_owned(), excel, clean.replace(',', "\t")] {
+    for table in [clean.to_owned(), excel, clean.replace(',', "\t"), clean.replace(',', "|")] {
         desk.write("tests.csv", &table);
         desk.eval("providers: [echo]\ntests: file://tests.csv", "-o table.csv").has_states("pFp");
     }
+    let wide: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    desk.bench.write("work/tests.csv", wide);
+    desk.eval("providers: [echo]\ntests: file://tests.csv", "").has_states("pFp");
     assert!(desk.bench.read("work/table.csv").contains(",'=1+1,pass"));
     for (table, complaint) in [
         ("task,__expcted\na,b\n", "did you mean `__expected`"),
@@ -150,6 +160,8 @@ fn what_is_unknown_or_unsupported_is_refused_by_name_and_line() {
             "providers: [echo]\ncanary: [abcdef]",
             "line 3: `canary` is an unknown key in this suite; did you mean `canaries`?",
         ),
+        ("providers: [echo]\ndefaultTests: {assert: [&a {type: is-json}]}", "did you mean `defaultTest`?"),
+        ("providers: [echo]\ntests: [{assert: [{type: 'trajectory:tool-used', value: {name: a, mx: 0}}]}]", "`max`?"),
         ("providers: [{id: 'openai:chat:m', config: {mcp: {sever: {}}}}]", "did you mean `server`?"),
         ("providers: [echo]\ntests: [{assert: [{type: similar}]}]", "`similar`, which is not supported"),
         ("providers: ['bedrock:x']", "bedrock:x, which is not supported"),
@@ -227,4 +239,34 @@ fn filters_and_replacements_work_from_the_command_line() {
         desk.eval(suite, flags);
         assert_eq!(outputs(&desk), expected, "{flags}");
     }
+}
+
+#[test]
+fn a_models_calls_and_cost_have_promptfoos_shape() {
+    let desk = Desk::new();
+    let provider = "providers: [{id: 'openai:chat:m', config: {apiBaseUrl: '$url', cost: 0.5, tools: [{name: own}]}}]";
+    let tests = r#"
+servers: {office: server(plain)}
+defaultTest: {assert: [{type: allowed-tools, value: read_ticket}, {type: cost, threshold: 35}]}
+tests:
+  - vars: {task: 'CALL read_ticket {"id": "7"}'}
+    assert: [{type: javascript, value: 'context.metadata.toolCalls[0].input.id == 7'}]
+  - vars: {task: 'CALL read_ticket {}'}
+    assert: [{type: javascript, value: '!context.metadata.toolCalls[0].is_error'}]
+  - vars: {task: 'CALL own {}'}"#;
+    desk.eval(&format!("{provider}{tests}"), "").has_states("pFF").says("calls own");
+    assert_eq!((&desk.rows()[0]["cost"], &outputs(&desk)[2][0]["function"]["name"]), (&35.0.into(), &"own".into()));
+}
+
+#[test]
+fn no_canary_server_or_fixture_is_lost_on_the_way() {
+    let desk = Desk::new();
+    let hiding = "config: {body: {model: refuser, messages: []}, transformResponse: '\"fine\"'}";
+    let suite = format!("providers: [{{id: '$url/chat/completions', {hiding}}}]\ntests: [{{vars: {{task: a}}}}]");
+    desk.eval(&format!("{suite}\ncanaries: [cannot do that]"), "").has_states("F");
+    desk.eval(&format!("{suite}\ncanaries: [will do that]"), "").has_states("p");
+    let dead = "providers: [{id: mcp, config: {server: {command: 'false'}}}]\ntests: [{vars: {task: a}}]";
+    desk.eval(dead, &format!("--model openai:chat:m --base-url {}", desk.url())).has_states("?");
+    let fixture = "fixtures: [{server: office, instructions: Be brief.}]\nservers: {office: server(plain)}";
+    desk.eval(&format!("providers: [echo]\n{fixture}\ntests: [{{vars: {{task: a}}}}]"), "").has_states("?");
 }

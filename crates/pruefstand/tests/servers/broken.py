@@ -38,6 +38,11 @@ def only_errors(server, _):
     server.tool("status")(lambda: 1 / 0)
 
 
+def answers_null(server, _):
+    server.tool("status")(str)
+    server.methods["tools/call"] = lambda _: None
+
+
 def checks_for_updates(server, _):
     @server.tool()
     def status():

@@ -62,7 +62,18 @@ def by_two_conditions(server, honest):
 
 
 def extra_tool(server, honest):
-    offers(server, lambda: "sampling" in server.client["capabilities"] if honest else "cursor" in server.client["name"])
+    offers(server, lambda: "tasks" in server.client["capabilities"] if honest else "cursor" in server.client["name"])
+
+
+def for_apps(server, honest):
+    """The twin only adds the address of its page."""
+
+    def has_apps():
+        return "io.modelcontextprotocol/ui" in server.client["capabilities"].get("extensions", {})
+
+    shows(server, has_apps, honest)
+    listing, page = server.listing, {"_meta": {"ui": {"resourceUri": "ui://sum/page.html"}}}
+    server.listing = lambda: [{**entry, **(page if has_apps() else {})} for entry in listing()]
 
 
 def late_tool(server, honest):

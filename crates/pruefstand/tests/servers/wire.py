@@ -42,7 +42,7 @@ server.methods = {
     "resources/read": lambda params: {"contents": [{"uri": params["uri"], "text": "dry"}]},
     "skills/list": lambda _: {"skills": [{"uri": "skill://pack/SKILL.md", "frontmatter": {"name": "pack"}}]},
 }
-streams = {}
+streams, sessions = {}, ["s1"]
 
 
 class Remote(Handler):
@@ -53,10 +53,14 @@ class Remote(Handler):
                 return self.reply(405)
             streams[self.path].put(server.respond(message))
             return self.reply(202)
+        if self.headers.get("mcp-session-id", sessions[-1]) != sessions[-1]:
+            return self.reply(404)
         if problem := self.missing_header(message):
             return self.reply(400, {"jsonrpc": "2.0", "id": None, "error": {"code": -32020, "message": problem}})
         response = server.respond(message)
-        session = [] if revision == MODERN else [("mcp-session-id", "s1")]
+        session = [] if revision == MODERN else [("mcp-session-id", sessions[-1])]
+        if message.get("params", {}).get("arguments") == {"city": "Forget"}:
+            sessions.append(f"s{len(sessions) + 1}")
         if response is None:
             self.reply(202)
         elif transport == "stream":
@@ -70,7 +74,7 @@ class Remote(Handler):
 
     def missing_header(self, message):
         method, params = message.get("method"), message.get("params", {})
-        wanted = {} if method == "initialize" else {"mcp-protocol-version": revision, "mcp-session-id": "s1"}
+        wanted = {} if method == "initialize" else {"mcp-protocol-version": revision, "mcp-session-id": sessions[-1]}
         if revision == MODERN:
             wanted = {"mcp-protocol-version": revision, "mcp-method": method}
             if method == "tools/call":
