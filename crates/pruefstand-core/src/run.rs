@@ -116,17 +116,24 @@ pub fn open(path: &Path) -> Result<(Header, impl Iterator<Item = io::Result<Even
 
 /// Replaces a file in one step, so that a reader or a crash never meets half of it.
 pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    replace_file_with(path, |file| file.write_all(content))
+}
+
+/// The same for a content that is written piece by piece.
+pub fn replace_file_with(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let existing = fs::metadata(&path).ok();
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fs::write(path, content); // A device or a pipe must not be renamed over.
+        return write(&mut File::create(path)?); // A device or a pipe must not be renamed over.
     }
     let folder = path.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new("."));
     let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
     if let Some(metadata) = existing {
         file.as_file().set_permissions(metadata.permissions())?;
     }
-    file.write_all(content)?;
+    let mut buffered = io::BufWriter::with_capacity(1 << 16, &mut file);
+    write(&mut buffered).and_then(|()| buffered.flush())?;
+    drop(buffered);
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())

@@ -15,6 +15,8 @@ use std::path::Path;
 
 use pruefstand_core::Judgement;
 
+pub use crate::results::write as write_results;
+
 /// The JSON Schema of [`Format::Json`].
 pub const SCHEMA: &str = include_str!("../report.schema.json");
 
@@ -29,7 +31,7 @@ pub enum Format {
     Sarif,
     Junit,
     Markdown,
-    /// Promptfoo's shape. A run without a suite falls back to our JSON.
+    /// Promptfoo's shape, through [`write_results`]. A run without a suite falls back to our JSON.
     Results,
     ResultLines,
     Csv,
@@ -43,7 +45,6 @@ pub fn render(judgement: &Judgement, folder: &Path, format: Format) -> Result<St
         (Format::Markdown, _) => template::Pages::new().render("report.md", &view::of(judgement, folder))?,
         (Format::Junit, _) => junit::render(judgement)?,
         (Format::Sarif, _) => sarif::render(judgement, folder),
-        (Format::Results, Some(suite)) => results::whole(suite, judgement.verdict()),
         (Format::ResultLines, Some(suite)) => results::lines(suite),
         (Format::Csv, Some(suite)) => results::table(suite),
         (Format::Json | Format::Results, _) => json::render(judgement, folder),

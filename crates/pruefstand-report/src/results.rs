@@ -1,6 +1,7 @@
 //! A suite's results in promptfoo's shape, for the tools that people have built on it.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 
 use pruefstand_core::Verdict;
 use pruefstand_core::comparison::SuiteJudgement;
@@ -123,9 +124,23 @@ fn file(suite: &SuiteJudgement, verdict: Verdict) -> File<'_> {
     }
 }
 
-/// One row a line. It is YAML as well.
-pub fn whole(suite: &SuiteJudgement, verdict: Verdict) -> String {
-    escape_json(serde_json::to_string_pretty(&file(suite, verdict)).unwrap_or_default() + "\n").into_owned()
+/// Escapes each piece that serde writes, which is always whole characters.
+struct Escaping<'a>(&'a mut dyn Write);
+
+impl Write for Escaping<'_> {
+    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+        self.0.write_all(escape_json(String::from_utf8_lossy(piece)).as_bytes()).map(|()| piece.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// One row a line. It is YAML as well. A large suite's is never in memory as a whole.
+pub fn write(suite: &SuiteJudgement, verdict: Verdict, out: &mut dyn Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(Escaping(out), &file(suite, verdict))?;
+    out.write_all(b"\n")
 }
 
 pub fn lines(suite: &SuiteJudgement) -> String {

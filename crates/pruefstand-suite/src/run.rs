@@ -165,7 +165,9 @@ impl Runner {
                 fixtures.iter().filter(|fixture| fixture.server == *name && fixture.duplicate_as.is_some());
             let faces = duplicates.map(|fixture| (fixture.target(), Vec::from_iter(fixture.tool.clone())));
             for (face, only) in [(&**name, texts(&mcp["tools"]))].into_iter().chain(faces) {
-                if column.without.as_ref() == Some(name) || desk.seats.iter().any(|seat| seat.name == face) {
+                if column.without.as_ref().is_some_and(|gone| gone == name || gone == face)
+                    || desk.seats.iter().any(|seat| seat.name == face)
+                {
                     continue;
                 }
                 let fixtures = fixtures.iter().filter(|fixture| fixture.target() == face).cloned().collect();

@@ -107,10 +107,10 @@ impl Schedule {
         };
         let described: Vec<_> = columns.iter().map(describe).collect();
         let servers: Vec<_> = suite.servers.iter().map(|server| (&server.entry, scripts_of(server, suite))).collect();
-        let models: Vec<_> = suite.providers.iter().map(|provider| &provider.id).collect();
         let shared = ["extensions", "nunjucksFilters", "derivedMetrics"].map(|key| &suite.rest[key]);
         let files = fingerprint::of_files(suite.tests.iter().chain(shared), &suite.folder);
-        let whole = (&suite.written, &suite.tests, files, &described, models, servers, &suite.canaries, jobs.len());
+        let parts = Vec::from_iter(suite.providers.iter().map(|provider| &provider.id).chain(files.values()));
+        let whole = (&suite.written, &suite.tests, &described, parts, servers, &suite.canaries, jobs.len());
         let digest = sha256(Raw::of(&whole).text());
         let mut names = HashSet::new();
         let plan = Plan {
@@ -166,8 +166,8 @@ fn columns(suite: &Suite) -> Result<Vec<Column>, String> {
     let mut columns = Vec::new();
     let filter = suite.options.get("filterProviders").unwrap_or(&suite.options["filterTargets"]);
     for provider in &suite.providers {
-        let has_candidate =
-            provider.servers.iter().any(|index| Some(&suite.servers[*index].name) == suite.candidate.as_ref());
+        let candidate = suite.candidate.as_ref().map(|name| crate::load::behind(name, &suite.rest));
+        let has_candidate = provider.servers.iter().any(|index| Some(&*suite.servers[*index].name) == candidate);
         let arms = if has_candidate { vec![Some(Arm::Candidate), Some(Arm::Control)] } else { vec![provider.arm] };
         let wanted = texts(&provider.written["prompts"]);
         check_names("prompt", &wanted, suite.prompts.iter().map(|own| &*own.label), |name| {

@@ -11,7 +11,7 @@ use indicatif::ProgressBar;
 use pruefstand_core::text::{list, visible};
 use pruefstand_core::trial::Trial;
 use pruefstand_core::{Judgement, Verdict, run};
-use pruefstand_report::{Format, render};
+use pruefstand_report::{Format, render, write_results};
 
 use crate::cli::{self, Output};
 
@@ -50,11 +50,38 @@ pub fn check(output: &Output) -> anyhow::Result<()> {
 }
 
 pub fn deliver(judgement: &Judgement, folder: &Path, output: &Output) -> anyhow::Result<Verdict> {
-    write(output, |format| Ok(render(judgement, folder, format)?)).map(|()| judgement.verdict())
+    let (verdict, render) = (judgement.verdict(), |format| Ok(render(judgement, folder, format)?));
+    show(output, render)?;
+    for path in &output.outputs {
+        match (format_of(path, output)?, &judgement.suite) {
+            (Format::Results, Some(suite)) => save(path, |file| write_results(suite, verdict, file))?,
+            (format, _) => save_text(path, format, &render(format)?)?,
+        }
+    }
+    Ok(verdict)
 }
 
 /// To standard output and to each file, in the format of each.
 pub fn write(output: &Output, render: impl Fn(Format) -> anyhow::Result<String>) -> anyhow::Result<()> {
+    show(output, &render)?;
+    output.outputs.iter().try_for_each(|path| {
+        let format = format_of(path, output)?;
+        save_text(path, format, &render(format)?)
+    })
+}
+
+fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> anyhow::Result<()> {
+    run::replace_file_with(path, write).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn save_text(path: &Path, format: Format, report: &str) -> anyhow::Result<()> {
+    match format {
+        Format::Text => save(path, |file| write!(file, "{}", anstream::adapter::strip_str(report))),
+        _ => save(path, |file| file.write_all(report.as_bytes())),
+    }
+}
+
+fn show(output: &Output, render: impl Fn(Format) -> anyhow::Result<String>) -> anyhow::Result<()> {
     print(&render(match output.format {
         cli::Format::Text if output.has_no_table => Format::Summary,
         cli::Format::Text => Format::Text,
@@ -63,14 +90,7 @@ pub fn write(output: &Output, render: impl Fn(Format) -> anyhow::Result<String>)
         cli::Format::Sarif => Format::Sarif,
         cli::Format::Junit => Format::Junit,
         cli::Format::Markdown => Format::Markdown,
-    })?)?;
-    for path in &output.outputs {
-        let format = format_of(path, output)?;
-        let report = render(format)?;
-        let report = if format == Format::Text { anstream::adapter::strip_str(&report).to_string() } else { report };
-        run::replace_file(path, report.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    Ok(())
+    })?)
 }
 
 /// A reader that has seen enough, such as `head`, does not change the exit code.

@@ -177,7 +177,10 @@ impl Suite {
         let mut suite = Self {
             canaries,
             threshold: serde_json::from_value(config["acceptance"].take()).unwrap_or_default(),
-            candidate: overrides.candidate.clone().filter(|name| servers.iter().any(|server| server.name == *name)),
+            candidate: overrides
+                .candidate
+                .clone()
+                .filter(|name| servers.iter().any(|own| own.name == behind(name, &config))),
             prompts: prompts::read(&workshop.templates.fill_env(config["prompts"].take()), &folder)?,
             tests: Vec::new(),
             rest: config,
@@ -315,7 +318,7 @@ fn read_providers(
         providers.push(provider);
     }
     if let Some(name) = overrides.candidate.as_ref() {
-        mark_candidate(name, &mut providers, servers)?;
+        mark_candidate(behind(name, config), &mut providers, servers)?;
     }
     providers.iter_mut().filter(|_| overrides.is_for_playbooks).for_each(|provider| provider.servers.clear());
     Ok(providers.into_iter().map(Arc::new).collect())
@@ -340,6 +343,12 @@ fn choose_model(providers: &mut Vec<Value>, overrides: &Overrides) -> Result<(),
     }
     let none = "the suite has no `providers`; add one, or name a model with --model openai:chat:MODEL";
     if providers.is_empty() { Err(none.to_owned()) } else { Ok(()) }
+}
+
+/// The server that runs under this name, which may be that of a `duplicateAs` at the top of the suite.
+pub fn behind<'a>(name: &'a str, config: &'a Value) -> &'a str {
+    let double = each(&config["fixtures"]).iter().find(|fixture| fixture["duplicateAs"] == name);
+    double.and_then(|fixture| fixture["server"].as_str()).unwrap_or(name)
 }
 
 /// `--candidate` names a server, or else the provider that all others are the control for.
