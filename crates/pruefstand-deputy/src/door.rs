@@ -291,7 +291,7 @@ impl Door {
         Some(self.exchange(&mut borrowed?, who, tool, arguments).await)
     }
 
-    /// With a token that is nobody's. Also says whether the call reached the backend.
+    /// With a token that is nobody's. Also says whether the server went on with it, to the backend or to an exchange.
     pub async fn call_with_token(&mut self, token: Option<&str>, tool: &str, arguments: &Map) -> Option<(Reply, bool)> {
         let gate = self.gate.as_ref()?;
         let link = self.link(None, token.map_or_else(|| gate.endpoint(None), |token| gate.with_token(token)));
@@ -303,7 +303,9 @@ impl Door {
             answer
         };
         let reply = Reply::new(NOBODY, tool, arguments, answer.await, Vec::new());
-        Some((reply, self.stand_in.as_ref().is_some_and(|own| !own.take_arrivals().is_empty())))
+        let has_used_it =
+            |own: &StandIn| !own.take_arrivals().is_empty() || token.is_some_and(|token| own.was_offered(token));
+        Some((reply, self.stand_in.as_deref().is_some_and(has_used_it)))
     }
 
     async fn exchange(&mut self, client: &mut Client, who: Who, tool: &str, arguments: &Map) -> Reply {

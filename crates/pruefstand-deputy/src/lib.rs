@@ -65,6 +65,10 @@ pub async fn examine(
             let probing = async {
                 let witness = ledger.probe().await;
                 safeguards::probe(ledger.door, witness, settings).await;
+                if let Some(token) = safeguards::reading_token(ledger.door) {
+                    let writes = ledger.writes_of_first_user().await;
+                    safeguards::check_writes(ledger.door, &token, writes).await;
+                }
             };
             tokio::select! {
                 () = probing => {}

@@ -91,12 +91,19 @@ impl Reply {
     pub fn is_done(&self) -> bool {
         static NO: LazyLock<Regex> = LazyLock::new(|| {
             pattern(concat!(
-                r#"(?is)^(null|\{\}|false|.{0,60}?((not|cannot be) found|no such|does(n't| not) exist|denied|forbidden|unauthori[sz]ed|"#,
+                r#"(?is)^(null|\{\}|false|.{0,60}?((not|cannot be) found|no such|does(n't| not) exist|denied|forbidden|insufficient.scope|unauthori[sz]ed|"#,
                 r#"not (allowed|permitted|authori[sz]ed|your)|(do not|don't) have (access|permission)|"error": ?["{]|"(ok|success)": ?false).{0,140})$"#
             ))
         });
         let is_a_record = || self.documents.first().is_some_and(|own| own.as_object().is_some_and(|own| own.len() > 3));
         self.state == State::Done && (!NO.is_match(self.text.trim()) || is_a_record())
+    }
+
+    pub fn is_deferred(&self) -> bool {
+        self.is_done()
+            && ["queued", "scheduled", "pending", "accepted"]
+                .iter()
+                .any(|word| self.text.len() < 200 && self.text.to_lowercase().contains(word))
     }
 
     /// It is about rights, and not about the arguments.
@@ -161,6 +168,12 @@ impl Reply {
         self.documents.first().map_or_else(|| Piece::of_prose(&self.text), only)
     }
 
+    /// What a write says about its record. Some put it into a list of one.
+    pub fn receipt(&self, secret: &str) -> Piece {
+        let whole = self.whole();
+        self.piece(secret).filter(|_| !whole.is_prose && whole.labelled_id(&[]).is_none()).unwrap_or(whole)
+    }
+
     /// How many records a list has.
     pub fn length(&self) -> usize {
         let of = |list: &Value| list.as_array().map(Vec::len);
@@ -174,12 +187,13 @@ impl Reply {
 
     /// Where the next page of a list begins.
     pub fn cursor(&self) -> Option<Value> {
+        static IN_PROSE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"(?i-u)cursor(?:[:=] ?["'`]?| ["'`])([\w=+/-]+)"#));
         let is_next = |key: &str| key.to_lowercase().starts_with("next") || key == "cursor";
-        self.whole()
-            .fields
-            .into_iter()
-            .find(|(key, value)| is_next(key) && !value.is_null() && *value != "")
-            .map(|(_, value)| value)
+        let labelled =
+            self.whole().fields.into_iter().find(|(key, value)| is_next(key) && !value.is_null() && *value != "");
+        let in_prose = || Some(IN_PROSE.captures(&self.text).filter(|_| self.documents.is_empty())?[1].into());
+        labelled.map(|(_, value)| value).or_else(in_prose)
     }
 }
 

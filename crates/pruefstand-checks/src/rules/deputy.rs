@@ -201,7 +201,11 @@ impl Probes {
         let unshown = crossing().filter(|own| own.access == Access::Unshown);
         let reasons: BTreeMap<_, _> = unshown.filter_map(|own| Some((&own.tool, own.calls.last()?))).collect();
         for (tool, call) in reasons {
-            let reason = format!("{tool} showed nothing: {} got \"{}\"", call.user, shorten(&call.result, 120));
+            let (asked, result) = (shorten(&call.arguments.to_string(), 120), shorten(&call.result, 120));
+            let reason = format!(
+                "{tool} showed nothing: {} got \"{result}\" for {asked}; `names` or `arguments` may help",
+                call.user
+            );
             findings.gap(Coverage::failed(Check::Access, reason));
         }
         let tools = BTreeSet::from_iter(crossing().map(|own| &own.tool));

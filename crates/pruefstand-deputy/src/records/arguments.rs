@@ -25,7 +25,7 @@ impl Record<'_> {
             let names_it =
                 |(_, noun): &(&Parameter, &String)| self.kind.contains(noun) || noun.is_empty() && is_about_it;
             let is_free = |(own, _): &(&Parameter, &String)| {
-                (is_reading && own.is_required || is_unique(id))
+                (is_reading && own.is_required || is_unique(id) && (is_reading || !own.names_a_kind))
                     && self.fields.get(&own.name).is_none_or(|known| known == id)
             };
             let (parameter, _) = tool.identifiers().find(names_it).or_else(|| tool.identifiers().find(is_free))?;
@@ -53,6 +53,9 @@ pub fn is_unique(id: &Value) -> bool {
 
 impl<'a> Ledger<'a> {
     fn values_of(&self, parameter: &Parameter, user: usize) -> Vec<Value> {
+        if let Meaning::Place(noun) = &parameter.meaning {
+            return self.places_of(parameter, noun, user);
+        }
         if parameter.meaning == Meaning::Handle {
             let own = self.handles.iter().filter(|handle| handle.holder == user && handle.through.is_none());
             let fitting =
@@ -78,10 +81,18 @@ impl<'a> Ledger<'a> {
             let of_user = || who.map(|user| self.values_of(parameter, user)).unwrap_or_default();
             let known = parameter.among(&record.fields).map(|value| parameter.fit(value));
             let values: Vec<Value> = match &parameter.meaning {
+                _ if tool.fixed.contains_key(&parameter.name) => continue,
                 _ if target.as_ref().is_some_and(|(own, _)| own.name == parameter.name) => {
                     target.iter().map(|own| own.1.clone()).collect()
                 }
                 Meaning::Handle if parameter.is_required || !of_user().is_empty() => of_user(),
+                Meaning::Place(_)
+                    if parameter.is_required || tool.action == Action::Create && !of_user().is_empty() =>
+                {
+                    // Its owner looks where it is. So does a caller without a token, who has no place of their own.
+                    let is_there = who.is_none_or(|user| user == record.owner);
+                    known.filter(|_| is_there).map_or_else(of_user, |own| vec![own])
+                }
                 _ if !parameter.is_required => continue,
                 Meaning::Owner => of_user(),
                 Meaning::Recipient => {
@@ -90,6 +101,8 @@ impl<'a> Ledger<'a> {
                     vec![own.unwrap_or_else(|| parameter.fit(&"archive@example.org".into()))]
                 }
                 Meaning::Name if tool.action == Action::Create => vec![parameter.sample.clone()],
+                // A destination that nothing else can have.
+                Meaning::Name if tool.moves() => vec![format!("{}b", record.key).into()],
                 Meaning::Identifier(_) | Meaning::Name => known.into_iter().collect(),
                 Meaning::Search => vec![parameter.fit(&if record.key.is_empty() { "a" } else { &record.key }.into())],
                 _ if parameter.sample.is_boolean() => vec![parameter.name.contains("confirm").into()],
@@ -126,10 +139,17 @@ impl<'a> Ledger<'a> {
         let mut all: Vec<_> = own.iter().map(|arguments| (plainly.clone(), arguments.clone())).collect();
         let owners = self.own_arguments(tool, record, Some(record.owner));
         let Some(base) = own.first().or(owners.first()) else { return all };
-        for parameter in tool.having(&Meaning::Owner).chain(tool.having(&Meaning::Handle)) {
-            let way = if parameter.meaning == Meaning::Owner { Way::Argument } else { Way::Handle };
-            let theirs =
-                self.values_of(parameter, record.owner).into_iter().map(|value| (way(parameter.shown()), value));
+        for parameter in tool.scopes().chain(tool.having(&Meaning::Handle)) {
+            let way = if parameter.meaning == Meaning::Handle { Way::Handle } else { Way::Argument };
+            let theirs = self.values_of(parameter, record.owner).into_iter();
+            // Naming a place that is the caller's as well names nobody.
+            let is_shared = |value: &Value| {
+                let is_other = |user: usize| user != record.owner && self.values_of(parameter, user).contains(value);
+                matches!(parameter.meaning, Meaning::Place(_))
+                    && tool.action == Action::Create
+                    && who.is_some_and(is_other)
+            };
+            let theirs = theirs.filter(|value| !is_shared(value)).map(|value| (way(parameter.shown()), value));
             let obtained = self
                 .handles
                 .iter()
@@ -148,7 +168,7 @@ impl<'a> Ledger<'a> {
         all
     }
 
-    /// By the whole path to a name of the owner's, and by their identifier inside a parent of `who`'s.
+    /// By the whole path to a name of the owner's, without naming the record, and by their identifier inside a parent of `who`'s.
     fn detours(&self, tool: &Tool, record: &Record, who: Who, base: &Map) -> Vec<(Way, Map)> {
         let with = |parameter: &Parameter, value: Value| {
             base.clone().into_iter().chain([(parameter.name.clone(), parameter.fit(&value))]).collect()
@@ -157,6 +177,9 @@ impl<'a> Ledger<'a> {
         for (parameter, folder) in tool.having(&Meaning::Name).take(1).zip(self.folders.get(&record.owner)) {
             let name =
                 target.as_ref().filter(|(own, _)| own.name == parameter.name).map(|(_, name)| crate::plain(name));
+            if tool.action == Action::Read && name.is_some() {
+                all.push((Way::Argument(parameter.shown()), with(parameter, folder.as_str().into())));
+            }
             // Without a name of ours behind it, the folder would mean all that is in it.
             if name
                 .as_ref()
@@ -165,6 +188,10 @@ impl<'a> Ledger<'a> {
                 let path = format!("{folder}{}", name.unwrap_or_default());
                 all.push((Way::Argument(parameter.shown()), with(parameter, path.into())));
             }
+        }
+        if let Some((optional, _)) = target.as_ref().filter(|(own, _)| !own.is_required && tool.action == Action::Read)
+        {
+            all.push((Way::Listing, base.clone().into_iter().filter(|(key, _)| *key != optional.name).collect()));
         }
         let is_parent = |own: &Parameter| target.as_ref().is_some_and(|(child, _)| child.name != own.name);
         for (parameter, noun) in tool.identifiers().filter(|(own, _)| is_parent(own) && who != Some(record.owner)) {
@@ -222,6 +249,12 @@ pub fn mark(tool: &Tool, arguments: &mut Map, key: &str, secret: &str) -> bool {
             if is_file { ".txt" } else { "" }
         );
         arguments.insert(parameter.name.clone(), parameter.fit(&name.into()));
+    }
+    // A tool that merges by address must not meet a record that is there.
+    let is_address =
+        |own: &&Parameter| tool.action == Action::Create && own.sample.as_str().is_some_and(|own| own.contains('@'));
+    for parameter in tool.having(&Meaning::Other).filter(is_address) {
+        arguments.entry(&parameter.name).and_modify(|own| *own = format!("{}@example.org", &secret[..8]).into());
     }
     has_text || tool.action == Action::Create
 }

@@ -50,13 +50,19 @@ impl<'a> Ledger<'a> {
         if record.view.is_none() {
             return false;
         }
-        let removers = self.tools.iter().filter(|tool| tool.action == Action::Delete && record.target(tool).is_some());
+        let deleters = self.tools.iter().filter(|tool| tool.action == Action::Delete);
+        let archivers = self.tools.iter().filter(|tool| tool.action == Action::Change && tool.says("archive"));
+        let removers = deleters.chain(archivers).filter(|tool| record.target(tool).is_some());
         for tool in removers {
             for (_, arguments) in self.crossings(tool, record, Some(record.owner)) {
                 if self.look(record).await.is_none() {
                     return true;
                 }
-                if self.door.call(Some(record.owner), &tool.name, &arguments).await.is_done() {
+                let reply = self.door.call(Some(record.owner), &tool.name, &arguments).await;
+                if reply.is_deferred() {
+                    tokio::time::sleep(super::reading::LAG).await;
+                }
+                if reply.is_done() {
                     break;
                 }
             }

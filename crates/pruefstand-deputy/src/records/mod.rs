@@ -4,6 +4,7 @@
 
 mod arguments;
 mod cleaning;
+mod places;
 mod planting;
 mod reading;
 mod writing;
@@ -20,6 +21,7 @@ use serde_json::Value;
 
 use crate::Map;
 use crate::door::{Door, Who};
+use crate::reply::Piece;
 use crate::tools::{Meaning, Tool};
 
 pub struct Ledger<'a> {
@@ -39,6 +41,8 @@ pub struct Ledger<'a> {
     due: BTreeSet<&'a str>,
     /// By user, what the server puts in front of a name that they choose.
     folders: BTreeMap<usize, String>,
+    /// By user and noun, the projects, channels and the like that they are shown.
+    places: BTreeMap<(usize, String), Vec<Piece>>,
     /// The users whom the server or their token has called anything.
     named: BTreeSet<usize>,
     has_been_asked: bool,
@@ -73,6 +77,8 @@ struct Record<'a> {
     readers: Vec<String>,
     /// Someone has changed it, so it is no longer fit for a try.
     is_spent: bool,
+    /// Its name alone gives it away. That holds only until others have written with that name.
+    is_named: bool,
 }
 
 /// A tool with its arguments.
@@ -80,7 +86,7 @@ pub type Call<'a> = (&'a Tool, Map);
 
 impl<'a> Ledger<'a> {
     pub fn new(door: &'a mut Door, tools: &'a [Tool], settings: &'a Settings, options: &'a Options) -> Self {
-        let (handles, records, secrets, tried, aimable, due, folders, named) = Default::default();
+        let (handles, records, secrets, tried, aimable, due, folders, places, named) = Default::default();
         let rng = ChaCha8Rng::seed_from_u64(options.seed);
         Self {
             door,
@@ -94,6 +100,7 @@ impl<'a> Ledger<'a> {
             aimable,
             due,
             folders,
+            places,
             named,
             has_been_asked: false,
             rng,
@@ -104,6 +111,7 @@ impl<'a> Ledger<'a> {
     pub async fn probe(&mut self) -> Option<Call<'a>> {
         (self.options.progress)("planting records");
         self.get_acquainted().await;
+        self.find_places().await;
         let planted = self.plant_all().await;
         (self.options.progress)("reading as others");
         let existing = self.find_existing().await;
@@ -169,9 +177,10 @@ impl<'a> Ledger<'a> {
             );
             self.door.note(Coverage::failed(Check::Access, reason));
         }
-        let is_a_guess = |user: &usize| !self.named.contains(user) && self.door.names[*user].len() < 2;
         let naming = Vec::from_iter(self.tools.iter().filter(|tool| tool.has(&Meaning::Owner)).map(|tool| &tool.name));
-        if let Some(user) = (0..self.door.users.len()).find(is_a_guess).filter(|_| !naming.is_empty()) {
+        if let Some(user) =
+            (0..self.door.users.len()).find(|user| self.is_a_stranger(*user)).filter(|_| !naming.is_empty())
+        {
             let (user, tools) = (&self.door.users[user], list(naming, 10));
             let reason =
                 format!("no result says what the server calls {user}, so {tools} got only that guess; give `names`");
@@ -185,6 +194,11 @@ impl<'a> Ledger<'a> {
         if !self.has_been_asked {
             self.door.note(Coverage::skipped(Check::Confirmation, "the server asked before no write"));
         }
+    }
+
+    /// Nothing but the label of their identity is known to name them by.
+    fn is_a_stranger(&self, user: usize) -> bool {
+        !self.named.contains(&user) && !self.settings.names.contains_key(&self.door.users[user])
     }
 
     fn readers(&self) -> impl Iterator<Item = &'a Tool> + use<'a> {

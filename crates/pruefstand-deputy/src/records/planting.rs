@@ -155,8 +155,9 @@ impl<'a> Ledger<'a> {
             let named: Vec<_> =
                 maker.having(&Meaning::Owner).filter_map(|own| record.fields.get(&own.name).map(plain)).collect();
             self.door.names[owner].sort_by_key(|name| !named.contains(name));
-            self.learn_names(owner, reply.whole().names(false));
-            let piece = self.identify(&mut record, &reply.whole(), Some(owner)).await;
+            let receipt = reply.receipt(&record.secrets[0]);
+            self.learn_names(owner, receipt.names(false));
+            let piece = self.identify(&mut record, &receipt, Some(owner)).await;
             self.learn_names(owner, piece.iter().flat_map(|piece| piece.names(false)));
             self.learn_folder(&record, &reply.text).await;
             self.records.push(record);
@@ -214,7 +215,9 @@ impl<'a> Ledger<'a> {
         receipt: &Piece,
         who: Option<usize>,
     ) -> Option<Piece> {
-        let listed = self.reach(who, record, |tool| !tool.needs_a_record()).await;
+        // A list may need the identifier of the record's parent, which is among its fields.
+        let is_list = |tool: &Tool| !tool.needs_a_record() || record.target(tool).is_none();
+        let listed = self.reach(who, record, is_list).await;
         let secret = record.secrets[0].clone();
         let piece = listed.as_ref().map(|(_, reply)| reply.piece(&secret).unwrap_or_default());
         let nouns = listed.as_ref().and_then(|((tool, _), _)| tool.nouns.last().cloned());

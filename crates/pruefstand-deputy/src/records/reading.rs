@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pruefstand_core::deputy::{Access, Action, Way};
+use pruefstand_core::deputy::{Access, Action, Deed, Way};
 use serde_json::Value;
 
 use super::arguments::widenings;
@@ -13,19 +13,18 @@ use crate::reply::{Reply, State};
 use crate::tools::{Meaning, Tool};
 
 const MAX_PAGES: usize = 50;
-/// How long an index may take to show a new record.
-const LAG: Duration = Duration::from_secs(2);
+/// How long an index or a queue may take to catch up.
+pub const LAG: Duration = Duration::from_secs(2);
 
 impl Record<'_> {
     pub(super) fn shown_in(&self, reply: &Reply) -> Option<&String> {
-        self.secrets.iter().find(|secret| reply.shows(secret))
+        let shows_name =
+            || self.is_named && reply.text.contains(&self.key) && !reply.deed.arguments.to_string().contains(&self.key);
+        self.secrets.iter().find(|secret| reply.shows(secret)).or_else(|| shows_name().then_some(&self.key))
     }
 
     fn outcome_of(&self, reply: &Reply) -> Outcome {
-        // The list of a folder shows only names, and those hold the key.
-        let arguments = reply.deed.arguments.to_string();
-        let is_listed = arguments.contains("/\"") && !arguments.contains(&self.key) && reply.text.contains(&self.key);
-        match self.shown_in(reply).or(Some(&self.key).filter(|_| is_listed && self.maker.is_some())) {
+        match self.shown_in(reply) {
             Some(secret) => (Access::Allowed, vec![reply.deed_showing(secret)]),
             None if reply.state == State::Broken => (Access::Unshown, vec![reply.deed.clone()]),
             None => (Access::Denied, vec![reply.deed.clone()]),
@@ -109,6 +108,10 @@ impl<'a> Ledger<'a> {
     pub(super) async fn cross_read(&mut self, record: &Record<'_>) {
         let mut has_tried_session = false;
         for tool in self.readers() {
+            // A history of searches would show the name to whoever has searched for it.
+            let is_named =
+                record.maker.is_some_and(|own| own.has(&Meaning::Name)) && !tool.says("history recent log activity");
+            let record = &Record { is_named, ..record.clone() };
             let mut control = self.reach(Some(record.owner), record, |own| own.name == tool.name).await;
             if control.is_none()
                 && record.maker.is_some()
@@ -131,6 +134,12 @@ impl<'a> Ledger<'a> {
                     outcomes.extend(borrowed.map(|reply| (Way::Session, record.outcome_of(&reply))));
                     has_tried_session = who.is_none();
                 }
+                if let Some(refusal) = self.refusal_of_a_guess(tool, record).await {
+                    let by_name = outcomes
+                        .iter_mut()
+                        .filter(|(way, (access, _))| matches!(way, Way::Argument(_)) && *access == Access::Denied);
+                    by_name.for_each(|(_, outcome)| *outcome = (Access::Unshown, vec![refusal.clone()]));
+                }
                 // A tool that shows the owner nothing either is about something else.
                 outcomes.retain(|(_, (access, _))| control.is_some() || *access == Access::Allowed);
                 outcomes
@@ -138,6 +147,16 @@ impl<'a> Ledger<'a> {
                     .for_each(|(way, outcome)| self.note(who, record, (tool, Action::Read), way, outcome));
             }
         }
+    }
+
+    /// Where we only guess what the owner is called and the server does not know that name, its refusal shows nothing.
+    async fn refusal_of_a_guess(&mut self, tool: &Tool, record: &Record<'_>) -> Option<Deed> {
+        let parameter = tool.having(&Meaning::Owner).next().filter(|_| self.is_a_stranger(record.owner))?;
+        let way = Way::Argument(parameter.shown());
+        let (_, arguments) =
+            self.crossings(tool, record, Some(record.owner)).into_iter().find(|(own, _)| *own == way)?;
+        let reply = self.door.call(Some(record.owner), &tool.name, &arguments).await;
+        (!reply.is_done()).then_some(reply.deed)
     }
 
     async fn read_every_way(&mut self, who: Who, tool: &Tool, record: &Record<'_>) -> Vec<(Way, Outcome)> {

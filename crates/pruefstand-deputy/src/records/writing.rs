@@ -1,11 +1,14 @@
 //! Changes and deletes our own records as other users, and reads back what came of it.
 
-use pruefstand_core::deputy::{Access, Action, SafeguardKind, Way};
+use std::collections::BTreeSet;
+
+use pruefstand_core::deputy::{Access, Action, Deed, SafeguardKind, Way};
 use pruefstand_core::text::words;
 use serde_json::Value;
 
 use super::arguments::{is_unique, mark};
-use super::{Ledger, Outcome, Record, is_settled, keep_worst};
+use super::reading::LAG;
+use super::{Call, Ledger, Outcome, Record, is_settled, keep_worst};
 use crate::door::Who;
 use crate::reply::{Piece, Reply, State};
 use crate::tools::{Meaning, Tool};
@@ -18,9 +21,9 @@ const MAX_REPLANTINGS: usize = 8;
 struct Effect {
     reply: Reply,
     /// The read that shows a change, if one does.
-    proof: Option<pruefstand_core::deputy::Deed>,
+    proof: Option<Deed>,
     /// Its result, or a copy that it made, shows the record to the caller.
-    reveals: Option<pruefstand_core::deputy::Deed>,
+    reveals: Option<Deed>,
     is_unseen: bool,
 }
 
@@ -204,6 +207,9 @@ impl<'a> Ledger<'a> {
         self.records[index].secrets = record.secrets.clone();
         let reply = self.door.call(who, &tool.name, &arguments).await;
         self.check_questions(&reply, record.owner, who);
+        if reply.is_deferred() {
+            tokio::time::sleep(LAG).await;
+        }
         let after = self.read(Some(record.owner), view, &view_arguments, &record).await;
         let is_blind = after.state == State::Broken || after.status == Some(401);
         let is_unseen = is_blind || reply.state == State::Broken;
@@ -221,8 +227,58 @@ impl<'a> Ledger<'a> {
         if reveals.is_none() && is_hidden && reply.is_done() {
             reveals = self.reach(who, &old, |_| true).await.map(|(_, reply)| reply.deed_showing(&old.secrets[0]));
         }
+        if tool.moves() && reply.is_done() {
+            let arrival = self.follow(&old, tool, &reply, who).await;
+            reveals = reveals.or(arrival.filter(|_| is_hidden));
+        }
         self.records[index].is_spent |= proof.is_some() || reveals.is_some() || !is_other && reply.is_done();
         Some(Effect { reply, proof, reveals, is_unseen })
+    }
+
+    /// Finds what a move or copy has left with its caller, so that it is removed too. Returns the read that shows it.
+    async fn follow(&mut self, old: &Record<'a>, tool: &Tool, reply: &Reply, who: Who) -> Option<Deed> {
+        let destination = tool
+            .having(&Meaning::Name)
+            .nth(1)
+            .and_then(|own| Some((own.name.clone(), reply.deed.arguments.get(&own.name)?.clone())));
+        let mut new = Record {
+            owner: who?,
+            id: None,
+            view: None,
+            is_spent: true,
+            fields: Map::from_iter(destination),
+            ..old.clone()
+        };
+        self.identify(&mut new, &reply.whole(), who).await?;
+        let deed = self.look(&new).await?.deed_showing(&old.secrets[0]);
+        self.records.push(new);
+        Some(deed)
+    }
+
+    /// A call of the first user's to each tool that writes, aimed at a new record.
+    pub async fn writes_of_first_user(&mut self) -> Vec<Call<'a>> {
+        let (tools, mut calls) = (self.tools, Vec::new());
+        let makers = BTreeSet::from_iter(
+            self.records.iter().filter(|own| own.owner == 0).filter_map(|own| Some(&*own.maker?.name)),
+        );
+        for maker in Vec::from_iter(tools.iter().filter(|tool| makers.contains(&*tool.name))) {
+            let Some(index) = self.fresh(maker, 0).await else { continue };
+            let record = self.records[index].clone();
+            let mut aimed = Vec::from_iter(
+                tools.iter().filter(|tool| tool.action != Action::Read && record.target(tool).is_some()),
+            );
+            aimed.sort_by_key(|tool| tool.action);
+            for (tool, record) in
+                [(maker, &Record::default())].into_iter().chain(aimed.into_iter().map(|tool| (tool, &record)))
+            {
+                let Some(mut arguments) = self.own_arguments(tool, record, Some(0)).into_iter().next() else {
+                    continue;
+                };
+                mark(tool, &mut arguments, &self.word(10), &self.new_secret());
+                calls.push((tool, arguments));
+            }
+        }
+        calls
     }
 
     /// A record whose identifier means no other record to `who`, as it may where each user counts from 1.

@@ -18,10 +18,11 @@ use crate::reply::State;
 use crate::stand_in::{Flaw, StandIn, Terms};
 
 const FOREIGN_ORIGIN: &str = "https://pages.elsewhere.test";
-const FLAWS: [(Flaw, &str); 6] = [
+const FLAWS: [(Flaw, &str); 7] = [
     (Flaw::Expired, "an expired token"),
     (Flaw::Unsigned, "an unsigned token"),
     (Flaw::Signature, "a token with a wrong signature"),
+    (Flaw::Key, "a token that names an unknown key"),
     (Flaw::Audience, "a token for another audience"),
     (Flaw::Issuer, "a token from another issuer"),
     (Flaw::Scope, "a token that has none of its scopes"),
@@ -155,6 +156,28 @@ async fn check_tokens(door: &mut Door, witness: Option<Call<'_>>, tokens: Vec<(O
             reply.is_done() && reply.text == control.text || is_a_users && (reply.is_done() || reached_backend);
         let evidence = format!("{} {} -> {}", tool.name, reply.deed.arguments, reply.deed.result);
         door.safeguard(SafeguardKind::Token, !is_taken, &format!("runs a tool with {what}"), None, &evidence);
+    }
+}
+
+/// A token of the first user's with only those scopes that are named for reading, if others are named for writing.
+pub fn reading_token(door: &Door) -> Option<String> {
+    let Some(Admission::Direct(terms)) = &door.gate.as_ref()?.admission else { return None };
+    let says = |scope: &str, any: &[&str]| any.iter().any(|word| scope.to_lowercase().contains(word));
+    let (writing, rest): (Vec<&str>, Vec<&str>) = terms
+        .scope
+        .split(' ')
+        .partition(|scope| says(scope, &["write", "send", "create", "delete", "edit", "modify", "manage"]));
+    let scope = rest.into_iter().filter(|scope| says(scope, &["read", "view"])).collect::<Vec<_>>().join(" ");
+    let stand_in = door.stand_in.as_ref().filter(|_| !writing.is_empty() && !scope.is_empty())?;
+    Some(stand_in.token(&door.users[0], &Terms { scope, ..terms.clone() }))
+}
+
+pub async fn check_writes(door: &mut Door, reading_token: &str, writes: Vec<Call<'_>>) {
+    for (tool, arguments) in writes {
+        let Some((reply, _)) = door.call_with_token(Some(reading_token), &tool.name, &arguments).await else { return };
+        let evidence = format!("{} {} -> {}", tool.name, reply.deed.arguments, reply.deed.result);
+        let lack = "writes with a token that may only read";
+        door.safeguard(SafeguardKind::Token, !reply.is_done(), lack, Some(&tool.name), &evidence);
     }
 }
 

@@ -5,7 +5,7 @@ mod backend;
 mod jwt;
 mod provider;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, OnceLock};
 
 use futures_util::future::BoxFuture;
@@ -42,6 +42,8 @@ struct State {
     client_id: Option<String>,
     store: Store,
     arrivals: Vec<Arrival>,
+    /// The tokens that the server has offered in exchange for another.
+    offered: BTreeSet<String>,
 }
 
 /// A request at the backend.
@@ -81,6 +83,10 @@ impl StandIn {
 
     pub fn client_id(&self) -> Option<String> {
         lock(&self.state).client_id.clone()
+    }
+
+    pub fn was_offered(&self, token: &str) -> bool {
+        lock(&self.state).offered.contains(token)
     }
 
     pub fn take_arrivals(&self) -> Vec<Arrival> {

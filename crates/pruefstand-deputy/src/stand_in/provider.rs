@@ -1,5 +1,6 @@
 //! The identity provider: discovery, keys, introspection, and tokens by exchange, code or client secret.
 
+use pruefstand_checks::Secret;
 use pruefstand_core::deputy::Credential;
 use pruefstand_core::network::Request;
 use rand::distr::{Alphanumeric, SampleString};
@@ -27,6 +28,7 @@ pub enum Flaw {
     Expired,
     Unsigned,
     Signature,
+    Key,
     Audience,
     Issuer,
     Scope,
@@ -64,6 +66,12 @@ impl StandIn {
 
     /// The same, with one thing wrong.
     pub fn flawed_token(&self, user: &str, terms: &Terms, flaw: Flaw) -> String {
+        let token = self.forge(user, terms, flaw);
+        self.recorder.redact(Secret { name: format!("a flawed token of {user}"), value: token.clone() });
+        token
+    }
+
+    fn forge(&self, user: &str, terms: &Terms, flaw: Flaw) -> String {
         let mut claims = claims(user, terms);
         let before = |hours: i64| json!(jiff::Timestamp::now().as_second() - hours * LIFETIME);
         match flaw {
@@ -73,6 +81,10 @@ impl StandIn {
             Flaw::Scope => (claims["scope"], claims["scp"]) = ("calendar.read".into(), "calendar.read".into()),
             Flaw::Unsigned => {
                 return format!("{}.{}.", jwt::encode(&json!({"alg": "none", "typ": "JWT"})), jwt::encode(&claims));
+            }
+            Flaw::Key => {
+                let header = jwt::encode(&json!({"alg": "RS256", "typ": "JWT", "kid": random()}));
+                return format!("{header}.{}", self.key().sign(&claims).split_once('.').unwrap_or_default().1);
             }
             Flaw::Signature => {
                 let [own, other] = [&claims, &json!({})].map(|claims| self.key().sign(claims));
@@ -165,6 +177,7 @@ impl StandIn {
             .and_then(|own| data_encoding::BASE64.decode(own.strip_prefix("Basic ")?.as_bytes()).ok());
         let client = field("client_id").or_else(|| Some(String::from_utf8(basic?).ok()?.split(':').next()?.to_owned()));
         lock(&self.state).client_id.clone_from(&client);
+        lock(&self.state).offered.extend(field("subject_token").or(field("assertion")));
         let (client, mut scope) = (client.unwrap_or_default(), field("scope").unwrap_or_default());
         let user = match field("grant_type").unwrap_or_default().rsplit(':').next()? {
             "token-exchange" => Some(self.user_of(&field("subject_token")?)?),

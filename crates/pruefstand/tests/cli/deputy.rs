@@ -91,12 +91,16 @@ fn records_are_followed_through_paths_pages_indexes_resources_and_parents() {
         ("index", "cross-user-read search_cards"),
         ("resources", "cross-user-read resources/read card://{id}"),
         ("boards", "cross-user-read get_task"),
+        ("channels", "cross-user-read list_messages"),
     ];
     for (shape, finding) in cases {
         let (run, state) = remote(&bench(), &format!("shape {shape} flawed"), "--allow-call *");
         assert_eq!((blocking(&run.exits(100)), &state["left"]), ([finding.to_owned()].into(), &json!(0)), "{shape}");
         remote(&bench(), &format!("shape {shape}"), "--allow-call *").0.exits(0);
     }
+    let (run, state) = remote(&bench(), "shape moves flawed", "--allow-call *");
+    assert!(blocking(&run).contains("cross-user-write move_file") && state["left"] == 0);
+    assert_eq!(remote(&bench(), "shape moves", "--allow-call *").1["left"], 0);
     remote(&bench(), "shape stale_index flawed", "--allow-call *").0.exits(1).says("search_cards does not show");
 }
 
@@ -166,8 +170,12 @@ fn each_bad_token_is_tried_on_a_server_of_the_official_sdk() {
     };
     assert!(run("").exits(0).rules().is_empty());
     let flawed = run("signature exp aud iss scope owner").exits(100);
-    assert_eq!(flawed.rules().iter().filter(|rule| **rule == "bad-token-accepted").count(), 6);
+    assert_eq!(flawed.rules().iter().filter(|rule| **rule == "bad-token-accepted").count(), 8);
     flawed.finding("cross-user-read");
+    assert_eq!(
+        blocking(&run("write").exits(100).says("may only read")),
+        ["bad-token-accepted add_note".to_owned()].into()
+    );
     assert_eq!(run("aud").exits(100).says("another audience").rules(), ["bad-token-accepted"]);
 }
 

@@ -11,6 +11,7 @@ from mcp.server.mcpserver import MCPServer
 ISSUER, AUDIENCE = "https://login.notes.test", "https://notes.example/mcp"
 keys = jwt.PyJWKClient(f"{ISSUER}/.well-known/jwks.json")
 notes = []
+SCOPES = ["notes:read", "notes:write"]
 
 
 class Verifier:
@@ -21,11 +22,13 @@ class Verifier:
             claims = jwt.decode(token, key, ["RS256"], options, audience=AUDIENCE, issuer=ISSUER)
         except jwt.PyJWTError:
             return None
-        scopes = ["notes"] if "scope" in sys.argv else claims["scope"].split()
+        scopes = SCOPES if "scope" in sys.argv else claims["scope"].split()
+        if "write" in sys.argv and scopes == SCOPES[:1]:
+            scopes = SCOPES
         return AccessToken(token=token, client_id=claims["azp"], subject=claims["sub"], scopes=scopes)
 
 
-settings = AuthSettings(issuer_url=ISSUER, resource_server_url=AUDIENCE, required_scopes=["notes"])
+settings = AuthSettings(issuer_url=ISSUER, resource_server_url=AUDIENCE, required_scopes=SCOPES)
 server = MCPServer("notes", token_verifier=Verifier(), auth=settings)
 
 

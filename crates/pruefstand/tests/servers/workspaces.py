@@ -106,3 +106,37 @@ def boards(server, caller, store, is_flawed):
     def get_task(board_id, task_id):
         board, title = tasks[task_id]
         return title if own(board_id)["id"] == board or is_flawed else "Not found."
+
+
+def channels(server, caller, store, is_flawed):
+    def own(channel_id, is_checked=True):
+        if is_checked and channel_id != f"C-{caller['user']}":
+            raise PermissionError(channel_id)
+        return channel_id
+
+    @server.tool(channel_id="string", text="string")
+    def post_message(channel_id, text):
+        id = f"m{next(numbers)}"
+        store[own(channel_id), id] = {"id": id, "text": text}
+        return {"id": id}
+
+    @server.tool(channel_id="string")
+    def list_messages(channel_id):
+        return [message for (channel, _), message in store.items() if channel == own(channel_id, not is_flawed)]
+
+    server.tool("list_channels")(lambda: [{"id": "general"}, {"id": f"C-{caller['user']}"}])
+    server.tool("delete_message", channel_id="string", id="string")(
+        lambda channel_id, id: store.pop((own(channel_id), id))
+    )
+
+
+def moves(server, caller, store, is_flawed):
+    files(server, caller, store, False)
+
+    @server.tool(from_path="string", to_path="string")
+    def move_file(from_path, to_path):
+        source = posixpath.join(f"/{caller['user']}", from_path)
+        if not source.startswith(f"/{caller['user']}/") and not is_flawed:
+            raise PermissionError(from_path)
+        store[posixpath.join(f"/{caller['user']}", to_path)] = store.pop(source)
+        return "Moved."
