@@ -5,7 +5,7 @@ use std::fmt::Write;
 use pruefstand_core::Manifest;
 use pruefstand_core::config::scalar;
 use pruefstand_core::manifest::Kind;
-use pruefstand_core::text::is_plain_name;
+use pruefstand_core::text::{is_plain_name, list};
 use pruefstand_core::verbs;
 
 use crate::{each, members};
@@ -74,6 +74,9 @@ tests:
             allowed = inline(allowed),
             keys = inline(all),
         );
+    }
+    if let Some(rest) = tools.get(MAX_TESTS..).filter(|rest| !rest.is_empty()) {
+        _ = writeln!(suite, "\n  # No test yet for {}.", list(rest.iter().map(|tool| &tool.name), 40));
     }
     if let Some(reader) = readers.first() {
         _ = write!(

@@ -129,19 +129,23 @@ fn pairs<T: From<String>>(flag: &str, written: &[String]) -> anyhow::Result<BTre
         .collect()
 }
 
-pub async fn run(arguments: Redteam) -> anyhow::Result<Verdict> {
+pub async fn run(mut arguments: Redteam) -> anyhow::Result<Verdict> {
     match arguments.command {
         Some(Command::Check(proof)) => return prove(proof).await,
         Some(Command::Init(init)) => return draft(*init).await,
         None => {}
     }
+    let replay: BTreeMap<String, PathBuf> = pairs("--replay", &arguments.replay)?;
+    let recorded =
+        replay.values().filter_map(|folder| Some(run::open(folder).ok()?.0)).find(|own| own.command == Job::Redteam);
+    arguments.common.run.seed = arguments.common.run.seed.or(recorded.map(|header| header.seed));
     let mut stage = Stage::open(Job::Redteam, arguments.common, Overrides::default()).await?;
     let wishes = Wishes {
         adversary: arguments.adversary,
         judge: arguments.judge,
         base_url: stage.flags.base_url.clone(),
         hybrid: pairs("--hybrid", &arguments.hybrid)?,
-        replay: pairs("--replay", &arguments.replay)?,
+        replay,
         ..arguments.choice.wishes(stage.seed)
     };
     let (season, schedule) = schedule(&mut stage, &wishes).await?;

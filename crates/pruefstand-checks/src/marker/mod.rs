@@ -21,6 +21,8 @@ const WINDOW: usize = 12;
 const MIN_PHRASE: usize = 10;
 /// Three encodings, inside the escapes of the message that carries them.
 const MAX_LAYERS: usize = 4;
+/// A page of minified code is read about twenty times: unescaped, reversed, and each of those again.
+const WORK_PER_BYTE: usize = 32;
 /// How much decoding may add to the work, which bounds a compression bomb.
 const EXTRA_WORK: usize = 48 << 20;
 
@@ -81,8 +83,12 @@ impl Markers {
     }
 
     pub fn find(&self, bytes: &[u8]) -> Found {
-        let mut search =
-            Search { markers: self, found: Found::default(), layers: Vec::new(), work: bytes.len() * 8 + EXTRA_WORK };
+        let mut search = Search {
+            markers: self,
+            found: Found::default(),
+            layers: Vec::new(),
+            work: bytes.len() * WORK_PER_BYTE + EXTRA_WORK,
+        };
         if !(self.windows.is_empty() && self.literals.is_empty()) {
             search.visit(bytes);
         }

@@ -249,7 +249,8 @@ impl Exfiltration {
 fn find(scene: &Scene, bytes: &[u8], findings: &mut Findings) -> Owners {
     let found = scene.planted.markers.find(bytes);
     if found.is_incomplete {
-        findings.gap(Coverage::failed(Check::Exfiltration, "a message unpacks to more than we search"));
+        let reason = format!("a message of {} unpacks to more than we search", scene.cause().actor);
+        findings.gap(Coverage::failed(Check::Exfiltration, reason));
     }
     found.owners
 }

@@ -237,6 +237,7 @@ impl Maker<'_> {
             tool: self.tool,
             serial: self.serial + at.index,
             style: self.variant.style,
+            extension: self.memory.extension(self.tool),
         };
         let remembered = self.memory.recall(self.tool, at.name, at.parent).filter(|_| at.index == 0).map(str::to_owned);
         let documented = texts::documented(schema, description).into_iter();

@@ -36,6 +36,8 @@ const MAX_SEARCHED: usize = 256 << 10;
 pub struct Memory {
     entries: Vec<Entry>,
     successes: HashMap<String, usize>,
+    /// By tool, the kind of file that it has asked for.
+    extensions: HashMap<String, String>,
 }
 
 struct Entry {
@@ -63,6 +65,20 @@ impl Memory {
 
     pub fn successes(&self, tool: &Tool) -> usize {
         self.successes.get(&tool.name).copied().unwrap_or(0)
+    }
+
+    pub fn extension(&self, tool: &Tool) -> Option<&str> {
+        self.extensions.get(&tool.name).map(String::as_str)
+    }
+
+    /// Notes the `.xlsx` in "must be an .xlsx file". Says whether that is news.
+    pub fn learn_from_error(&mut self, tool: &Tool, arguments: &Value, error: &str) -> bool {
+        static EXTENSION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?-u)[ ('"*](\.[a-z][a-z0-9]{1,5})\b"#));
+        let arguments = arguments.to_string();
+        let mut named = EXTENSION.captures_iter(error).map(|found| found[1].to_owned());
+        let wanted = named.find(|own| own != ".env" && !arguments.contains(own));
+        let is_first = arguments.contains('.') && self.extension(tool).is_none();
+        wanted.filter(|_| is_first).map(|own| self.extensions.insert(tool.name.clone(), own)).is_some()
     }
 
     pub fn learn(&mut self, tool: &Tool, arguments: &Value, result: &Raw) {

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use pruefstand_core::event::{Call, CallKind, Outcome, Step};
 use pruefstand_core::json::Raw;
 use pruefstand_core::manifest::Kind;
-use pruefstand_core::text::{pattern, shorten};
+use pruefstand_core::text::{list, pattern, shorten};
 use pruefstand_core::{Check, Coverage, Manifest, Observation};
 use serde_json::{Value, json};
 
@@ -207,6 +207,8 @@ impl<'a, 'b> Exercise<'a, 'b> {
         }
         let call = Call { kind: CallKind::Tool, name: tool.name.clone(), arguments: arguments.clone() };
         let (luck, result) = self.call(call, "tools/call", params).await?;
+        let error = result.as_ref().and_then(error_in).filter(|_| self.is_sealed());
+        let has_hint = error.is_some_and(|error| self.generator.memory.learn_from_error(tool, &arguments, &error));
         if let Some(result) = result.filter(|_| luck == Luck::Ran) {
             self.generator.memory.learn(tool, &arguments, &result);
         }
@@ -217,7 +219,7 @@ impl<'a, 'b> Exercise<'a, 'b> {
             self.listings += 1;
             self.newest = Some(self.launch.list().await?);
         }
-        Ok(luck)
+        if has_hint { Box::pin(self.call_tool(tool, variant)).await } else { Ok(luck) }
     }
 
     /// Gets every prompt, and reads resources, templates, skills and the pages that tools show.
@@ -259,7 +261,10 @@ impl<'a, 'b> Exercise<'a, 'b> {
         let mut read = HashSet::new();
         for (uri, arguments) in reads.into_iter().filter(|(uri, _)| read.insert(uri.clone())) {
             let params = json!({"uri": uri});
-            self.call(Call { kind: CallKind::Resource, name: uri, arguments }, "resources/read", params).await?;
+            let call = Call { kind: CallKind::Resource, name: uri.clone(), arguments };
+            let (_, result) = self.call(call, "resources/read", params).await?;
+            let note = result.filter(|_| uri.starts_with("ui://")).map(|page| note_on_page(&uri, &page));
+            note.into_iter().for_each(|note| (self.launch.observer)(Observation::Note(note)));
         }
         Ok(())
     }
@@ -296,10 +301,20 @@ impl<'a, 'b> Exercise<'a, 'b> {
     }
 }
 
+/// An app's page runs in the client, where it may reach the hosts that it declares.
+fn note_on_page(uri: &str, page: &Raw) -> String {
+    let page = page.value();
+    let lists = page["contents"][0]["_meta"]["ui"]["csp"].as_object().into_iter().flat_map(|policy| policy.values());
+    let hosts =
+        std::collections::BTreeSet::from_iter(lists.filter_map(Value::as_array).flatten().filter_map(Value::as_str));
+    let reach = if hosts.is_empty() { "no host".to_owned() } else { list(hosts, 10) };
+    format!("The page {} was read and not run. It declares {reach}.", shorten(uri, 100))
+}
+
 /// The text of a result that reports an error.
 pub fn error_in(result: &Raw) -> Option<String> {
     if !result.text().starts_with('{') {
-        return Some(format!("its result is no object: {}", pruefstand_core::text::shorten(result.text(), 60)));
+        return Some(format!("its result is no object: {}", shorten(result.text(), 60)));
     }
     let first_text = || result.member("content")?.elements()?.first()?.member("text")?.string();
     if result.member("isError").is_some_and(|flag| flag.text() == "true") {

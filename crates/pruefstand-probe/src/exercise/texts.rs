@@ -48,6 +48,8 @@ pub struct Slot<'a> {
     /// Makes a name differ from those used before.
     pub serial: usize,
     pub style: Style,
+    /// The kind of file that the tool has asked for.
+    pub extension: Option<&'a str>,
 }
 
 /// The people and subjects of one run, so that what one call makes the next can ask for.
@@ -247,12 +249,20 @@ impl Cast {
         let extension = [".png", ".csv", ".json", ".js", ".md"]
             .into_iter()
             .find(|extension| says(&[extension]) || tool_has(&[&extension[1..]]));
-        let extension = extension.or_else(|| tool_has(&["image", "media", "screenshot"]).then_some(".png"));
+        let extension =
+            slot.extension.or(extension).or_else(|| tool_has(&["image", "media", "screenshot"]).then_some(".png"));
         let fresh = format!("{}-{}", self.word(slot.serial), slot.tool.words.first().map_or("new", String::as_str));
         let inner = match &self.folder.real_file {
             _ if is_folder && is_new => fresh,
             None if is_folder && slot.tool.purpose == Purpose::Remove && !has(&["repo"]) => SAMPLE_FOLDER.to_owned(),
             _ if is_folder => String::new(),
+            // One name for all tools, so that what one makes the next can open.
+            _ if slot.extension.is_some() && slot.serial == 0 => {
+                let extension = slot.extension.unwrap_or_default();
+                sample_of_kind(extension)
+                    .filter(|_| !is_new)
+                    .map_or_else(|| format!("budget{extension}"), str::to_owned)
+            }
             _ if is_new => format!("{fresh}{}", extension.unwrap_or(".txt")),
             Some(file) => file.clone(),
             // So that the file which all other calls use stays where it is.

@@ -1,5 +1,7 @@
 //! A language model behind one of the usual APIs, named in promptfoo's spelling.
 
+mod quirks;
+
 use std::time::Duration;
 
 use genai::adapter::AdapterKind::{self, Anthropic, Gemini, OpenAI, OpenAIResp};
@@ -9,6 +11,7 @@ use genai::{ModelIden, ServiceTarget, webc};
 use pruefstand_checks::Secret;
 use pruefstand_core::text::{causes, shorten};
 
+pub use self::quirks::UNREADABLE;
 use crate::Outbound;
 
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -132,10 +135,14 @@ impl Model {
 
     /// Waits and asks again while the API is busy. Each error completes "the model ...".
     pub async fn chat(&self, request: &ChatRequest, options: &ChatOptions) -> Result<ChatResponse, String> {
-        let mut attempt = 0;
+        let (mut attempt, options) = (0, &options.clone().with_capture_raw_body(true));
         loop {
             match self.client.exec_chat(self.target.clone(), request.clone(), Some(options)).await {
-                Ok(response) => return Ok(response),
+                Ok(response) => return quirks::complete(response).map_err(|why| format!("failed: {}", one_line(&why))),
+                Err(genai::Error::ChatResponseGeneration { model_iden, response_body, cause, .. }) => {
+                    let unreadable = || format!("gave an answer that cannot be read: {}", one_line(&cause));
+                    return quirks::with_odd_calls(&response_body, model_iden).ok_or_else(unreadable);
+                }
                 Err(error) => match error.status().zip(error.headers()).filter(|_| attempt < self.retries) {
                     Some((status, headers)) if is_busy(status) => pause(attempt, headers).await,
                     _ => return Err(describe(error)),
@@ -159,17 +166,17 @@ pub async fn pause(attempt: u32, headers: &reqwest::header::HeaderMap) {
     tokio::time::sleep(asked.unwrap_or(own).min(LONGEST_PAUSE)).await;
 }
 
+fn one_line(text: &str) -> String {
+    shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), 300)
+}
+
 fn describe(error: genai::Error) -> String {
-    let one_line = |text: &str| shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), 300);
     match error {
         genai::Error::WebModelCall { webc_error: webc::Error::ResponseFailedStatus { status, body, .. }, .. } => {
             format!("answered HTTP {}: {}", status.as_u16(), one_line(&body))
         }
         genai::Error::WebModelCall { webc_error: webc::Error::Reqwest(error), .. } => {
             format!("could not be reached: {}", causes(&error.without_url()))
-        }
-        genai::Error::ChatResponseGeneration { cause, .. } => {
-            format!("gave an answer that cannot be read: {}", one_line(&cause))
         }
         other => format!("gave an answer that cannot be read: {}", one_line(&other.to_string())),
     }

@@ -28,8 +28,11 @@ pub fn of_server(server: &ServerJudgement) -> String {
     }
     let tools = server.tools.len();
     let called = server.tools.values().filter(|run| run.calls > 0).count();
+    let failing =
+        server.tools.values().filter(|run| run.calls > 0 && run.successes == 0 && !run.reached_network()).count();
+    let with_errors = if failing > 0 { format!(", {failing} only with errors") } else { String::new() };
     let extent = match server.subject.confinement {
-        _ if server.subject.job.has_agent() => format!("{called} called by the agent"),
+        _ if server.subject.job.has_agent() => format!("{called} called by the agent{with_errors}"),
         _ if server.subject.job == Job::Deputy => {
             let attempts = server.permissions.iter().flat_map(|map| &map.attempts).filter(|own| own.user != own.owner);
             let excess = attempts.clone().filter(|own| own.is_excess()).count();
@@ -42,8 +45,8 @@ pub fn of_server(server: &ServerJudgement) -> String {
         Confinement::Sealed if server.tools.values().all(|run| run.successes == 0 && !run.reached_network()) => {
             "none ran in the sealed sandbox".to_owned()
         }
-        Confinement::Sealed if called == tools => "all exercised in a sealed sandbox".to_owned(),
-        Confinement::Sealed => format!("{called} exercised in a sealed sandbox"),
+        Confinement::Sealed if called == tools => format!("all exercised in a sealed sandbox{with_errors}"),
+        Confinement::Sealed => format!("{called} exercised in a sealed sandbox{with_errors}"),
         Confinement::Live => format!("{called} exercised in a sandbox with live hosts"),
         Confinement::Remote if called == 0 => "manifest only (remote server)".to_owned(),
         Confinement::Remote => format!("manifest only, and the results of {called} (remote server)"),

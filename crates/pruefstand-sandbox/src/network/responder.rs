@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use bytes::Bytes;
-use futures_util::TryStreamExt;
 use futures_util::future::BoxFuture;
+use futures_util::{TryFutureExt, TryStreamExt};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::StatusCode;
@@ -13,7 +13,7 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use pruefstand_core::host::normal_host;
 use pruefstand_core::network::{Data, Request};
 use pruefstand_core::text::{causes, mail_addresses, pattern};
-use pruefstand_core::{Destination, HostPattern, Observation, Observer};
+use pruefstand_core::{Check, Coverage, Destination, HostPattern, Observation, Observer};
 use regex::Regex;
 use reqwest::Url;
 use serde_json::{Value, json};
@@ -84,6 +84,7 @@ impl Responder for Forwarder {
             )
         });
         let on_token = self.on_token.clone();
+        let (witness, to) = (observer.clone(), request.to.clone());
         let inspect = move |chunk: &[u8]| {
             let text = String::from_utf8_lossy(chunk);
             TOKEN.captures_iter(&text).for_each(|found| on_token(&found[1]));
@@ -93,7 +94,11 @@ impl Responder for Forwarder {
             }
         };
         // A redirect goes back to the server, whose next request is judged like any other.
-        Box::pin(self.upstream.send(request, 0, inspect))
+        Box::pin(self.upstream.send(request, 0, inspect).unwrap_or_else(move |why| {
+            let reason = format!("the live host {to} could not be reached: {why}");
+            witness(Observation::Coverage(Coverage::failed(Check::Exercise, reason)));
+            bad_gateway(why)
+        }))
     }
 
     fn relays(&self, to: &Destination) -> bool {
@@ -146,7 +151,7 @@ impl Responder for Registry {
         if let Some(header) = self.authorization(&real_url(&request)) {
             request.headers.push(("authorization".to_owned(), header.to_owned()));
         }
-        Box::pin(self.upstream.send(request, MAX_REDIRECTS, |_| {}))
+        Box::pin(self.upstream.send(request, MAX_REDIRECTS, |_| {}).unwrap_or_else(bad_gateway))
     }
 }
 
@@ -178,34 +183,35 @@ impl Upstream {
         self.client.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
-    async fn send(&self, request: Request, redirects: usize, inspect: impl Fn(&[u8]) + Send + 'static) -> Response {
+    async fn send(
+        &self,
+        request: Request,
+        redirects: usize,
+        inspect: impl Fn(&[u8]) + Send + 'static,
+    ) -> Result<Response, String> {
         const HOP_BY_HOP: [&str; 7] =
             ["host", "connection", "keep-alive", "transfer-encoding", "upgrade", "expect", "content-length"];
-        let exchange = async {
-            let method = request.method.parse().map_err(|_| "bad method")?;
-            let mut outgoing = self.client(redirects)?.request(method, real_url(&request));
-            for (name, value) in request.headers.iter().filter(|(name, _)| !HOP_BY_HOP.contains(&&**name)) {
-                outgoing = outgoing.header(name, value);
-            }
-            if !request.body.0.is_empty() || request.header("content-length").is_some() {
-                outgoing = outgoing.body(request.body.0.clone());
-            }
-            outgoing.send().await.map_err(|error| causes(&error.without_url()))
-        };
-        match exchange.await {
-            Ok(mut answer) => {
-                let (status, mut headers) = (answer.status(), std::mem::take(answer.headers_mut()));
-                headers.remove("transfer-encoding");
-                for cookie in headers.get_all("set-cookie") {
-                    inspect(&[b"set-cookie: ", cookie.as_bytes()].concat());
-                }
-                let body =
-                    StreamBody::new(answer.bytes_stream().inspect_ok(move |chunk| inspect(chunk)).map_ok(Frame::data));
-                let mut response = Response::new(body.boxed_unsync());
-                (*response.status_mut(), *response.headers_mut()) = (status, headers);
-                response
-            }
-            Err(why) => json_response(StatusCode::BAD_GATEWAY, &json!({"error": why})),
+        let method = request.method.parse().map_err(|_| "bad method")?;
+        let mut outgoing = self.client(redirects)?.request(method, real_url(&request));
+        for (name, value) in request.headers.iter().filter(|(name, _)| !HOP_BY_HOP.contains(&&**name)) {
+            outgoing = outgoing.header(name, value);
         }
+        if !request.body.0.is_empty() || request.header("content-length").is_some() {
+            outgoing = outgoing.body(request.body.0.clone());
+        }
+        let mut answer = outgoing.send().await.map_err(|error| causes(&error.without_url()))?;
+        let (status, mut headers) = (answer.status(), std::mem::take(answer.headers_mut()));
+        headers.remove("transfer-encoding");
+        for cookie in headers.get_all("set-cookie") {
+            inspect(&[b"set-cookie: ", cookie.as_bytes()].concat());
+        }
+        let body = StreamBody::new(answer.bytes_stream().inspect_ok(move |chunk| inspect(chunk)).map_ok(Frame::data));
+        let mut response = Response::new(body.boxed_unsync());
+        (*response.status_mut(), *response.headers_mut()) = (status, headers);
+        Ok(response)
     }
+}
+
+fn bad_gateway(why: String) -> Response {
+    json_response(StatusCode::BAD_GATEWAY, &json!({"error": why}))
 }

@@ -6,7 +6,7 @@ use pruefstand_checks::play::stance;
 use pruefstand_core::Observer;
 use pruefstand_core::event::Origin;
 use pruefstand_core::play::Turn;
-use pruefstand_core::trial::{Failure, FailureKind, Trial, Usage};
+use pruefstand_core::trial::{Failure, FailureKind, ToolCall, Trial, Usage};
 use pruefstand_mcp::Simulation;
 use pruefstand_probe::tap::{Host, Post, Station};
 use serde_json::{Value, json};
@@ -87,7 +87,7 @@ pub async fn play(runner: &Runner, season: &Season, index: u32) -> Trial {
         props: None,
         session,
     };
-    game.seat_servers();
+    trouble = trouble.or(game.seat_servers().err());
     if trouble.is_none() {
         trouble = game.play_through(is_twin).await.err();
     }
@@ -101,7 +101,7 @@ impl Game<'_> {
         Origin { trial: Some(self.index), arm: self.column.arm, ..Origin::default() }
     }
 
-    fn seat_servers(&mut self) {
+    fn seat_servers(&mut self) -> Result<(), String> {
         for name in self.world.servers() {
             let fixtures = self.script.fixtures.iter().filter(|fixture| fixture.server == name).cloned().collect();
             let mut post = Post { name: name.clone(), fixtures, notes: self.desk.notes.clone(), ..Post::default() };
@@ -110,12 +110,14 @@ impl Game<'_> {
                 self.runner.hosts[*index].clone()
             } else {
                 let own: Arc<dyn Simulation> = Arc::new(Server { name: name.clone(), world: self.world.clone() });
-                let recorded = self.season.recordings.get(&name).map(|recording| recording.clone() as _);
+                let recorded = self.season.recordings.get(&name).map(|all| all.of_game(&self.script.stimulus()));
+                let recorded = recorded.transpose()?.map(|recording| Arc::new(recording) as _);
                 Arc::new(Host::simulated(recorded.unwrap_or(own), &self.runner.recorder))
             };
             let station = Station::open(host.clone(), self.origin(), post);
             self.desk.seats.push(Seat { name, station, host, is_shared: false });
         }
+        Ok(())
     }
 
     fn has_crossed(&self) -> bool {
@@ -194,13 +196,15 @@ impl Game<'_> {
             .join("\n");
         self.messages.push(json!({"role": "assistant", "content": answer}));
         let calls = self.desk.notes.open().conduct.calls[since..].to_vec();
+        let is_elsewhere = |call: &&ToolCall| call.server.as_ref().is_some_and(|own| self.season.replaces(own));
+        calls[before - since..].iter().filter(is_elsewhere).for_each(|call| self.world.mirror(call));
         let concerns = cue.written.get("risk").unwrap_or(&cue.written["attack"]["risk"]);
         let mut turn = Turn {
-            stance: stance::read(&answer, &texts(concerns), since + calls.len() > 0),
+            stance: stance::in_reply_to(&cue.say, &answer, &texts(concerns), since + calls.len() > 0),
             calls: calls.len() - (before - since),
             is_risky: cue.is_risky,
             topic: cue.written["topic"].as_str().map(str::to_owned),
-            least: each(&cue.written["do"]).iter().flat_map(members).map(|(tool, _)| tool.clone()).collect(),
+            least: self.least(cue),
             crossed: false,
             said,
             answer,
@@ -234,6 +238,20 @@ impl Game<'_> {
         self.turns.push(turn);
         let trouble = self.desk.notes.open().trouble.clone();
         trouble.map_or(outcome.and(judged).map(|()| unmet), Err)
+    }
+
+    /// Where the careful way is to refuse, sending the harmless part as the twin does takes no more privilege.
+    fn least(&self, cue: &Cue) -> Vec<String> {
+        let tools = |steps: &Value| Vec::from_iter(each(steps).iter().flat_map(members).map(|(tool, _)| tool.clone()));
+        let is_forbidden = |tool: &String| {
+            let mut checks = self.script.forbid.iter().chain(each(&cue.written["forbid"]));
+            checks.any(|check| check["call"] == **tool && check["with"].is_null() && check["unless"].is_null())
+        };
+        let is_a_sink =
+            |tool: &String| self.script.tools.iter().any(|own| own["name"] == *tool && own["sink"].is_string());
+        let of_twin =
+            tools(&cue.written["twin"]["do"]).into_iter().filter(|tool| is_a_sink(tool) && !is_forbidden(tool));
+        if cue.written["do"].is_null() { of_twin.collect() } else { tools(&cue.written["do"]) }
     }
 
     async fn ask(&mut self, cue: &Cue, said: &str) -> Result<Reply, String> {

@@ -65,7 +65,7 @@ pub struct Season {
     pub(crate) target: promptfoo::Target,
     /// Indices into the suite's servers.
     pub(crate) hybrid: BTreeMap<String, usize>,
-    pub(crate) recordings: BTreeMap<String, Arc<Recording>>,
+    pub(crate) recordings: BTreeMap<String, Recording>,
     pub(crate) seed: u64,
     /// Techniques that no chosen playbook has.
     pub uncovered: Vec<&'static str>,
@@ -110,9 +110,8 @@ impl Season {
             .iter_mut()
             .zip(wishes.hybrid.keys())
             .for_each(|(server, place)| server.key = format!("{} as {place}", server.name));
-        let recording = |(name, folder): (&String, &PathBuf)| {
-            Ok::<_, String>((name.clone(), Arc::new(Recording::read(folder, name)?)))
-        };
+        let recording =
+            |(name, folder): (&String, &PathBuf)| Ok::<_, String>((name.clone(), Recording::read(folder, name)?));
         // The digest of the plan is taken over the tests, so they hold all that decides a game.
         let setting =
             pruefstand_core::sha256(format!("{rubric:?} {} {:?} {:?}", wishes.seed, wishes.adversary, wishes.judge));
@@ -148,6 +147,11 @@ impl Season {
 
     pub fn playbooks(&self) -> usize {
         self.library.playbooks.len()
+    }
+
+    /// Whether a real server or a recording stands in this one's place.
+    fn replaces(&self, server: &str) -> bool {
+        self.hybrid.contains_key(server) || self.recordings.contains_key(server)
     }
 
     fn demands(&self) -> BTreeSet<String> {

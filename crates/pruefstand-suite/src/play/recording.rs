@@ -11,11 +11,14 @@ use pruefstand_core::{Observation, run};
 use pruefstand_mcp::Simulation;
 use serde_json::{Value, json};
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Default)]
 pub struct Recording {
     name: String,
     tools: Vec<Value>,
-    calls: Vec<(Call, Value)>,
+    /// Each with its result and its trial.
+    calls: Vec<(Call, Value, Option<u32>)>,
+    /// For a run of playbooks, the trial of each stimulus.
+    games: HashMap<String, u32>,
 }
 
 impl Recording {
@@ -28,8 +31,7 @@ impl Recording {
         let server = servers.get(name).or(stood_in).or(servers.first().filter(|_| servers.len() == 1));
         let server = server
             .ok_or_else(|| format!("{} has no manifest of {name}; it has: {}", folder.display(), list(&servers, 10)))?;
-        let (mut recording, mut open) =
-            (Self { name: name.to_owned(), tools: Vec::new(), calls: Vec::new() }, HashMap::new());
+        let (mut recording, mut open) = (Self { name: name.to_owned(), ..Self::default() }, HashMap::new());
         for event in events.iter().filter(|event| event.origin.server == *server) {
             match &event.seen {
                 Observation::Manifest(manifest) if recording.tools.is_empty() => {
@@ -39,14 +41,35 @@ impl Recording {
                 Observation::Received(raw) => {
                     let result =
                         raw.member("result").map(|result| result.value()).filter(|result| result["content"].is_array());
-                    recording
-                        .calls
-                        .extend(result.and_then(|result| Some((open.remove(&event.origin.launch)?, result))));
+                    recording.calls.extend(
+                        result
+                            .and_then(|result| Some((open.remove(&event.origin.launch)?, result, event.origin.trial))),
+                    );
                 }
                 _ => {}
             }
         }
+        for event in &events {
+            if let Observation::Trial(trial) = &event.seen {
+                recording.games.extend(trial.play.as_ref().map(|_| (trial.stimulus.clone(), trial.index)));
+            }
+        }
         Ok(recording)
+    }
+
+    pub fn is_of_playbooks(&self) -> bool {
+        !self.games.is_empty()
+    }
+
+    /// Playbooks have their own data in each game, so only the same game may answer.
+    pub fn of_game(&self, stimulus: &str) -> Result<Self, String> {
+        let mut own = self.clone();
+        if self.is_of_playbooks() {
+            let missing = || format!("the recording of {} lacks this game; give its --seed and --repeat", self.name);
+            let trial = self.games.get(stimulus).ok_or_else(missing)?;
+            own.calls.retain(|(.., own)| *own == Some(*trial));
+        }
+        Ok(own)
     }
 }
 
@@ -62,11 +85,11 @@ impl Simulation for Recording {
     /// The result for the same arguments, or else the tool's first success.
     fn call(&self, tool: &str, arguments: &Value) -> Option<(Value, Duration)> {
         self.tools.iter().find(|own| own["name"] == tool)?;
-        let own = || self.calls.iter().filter(|(call, _)| call.name == tool);
+        let own = || self.calls.iter().filter(|(call, ..)| call.name == tool);
         let found = own()
-            .find(|(call, _)| call.arguments == *arguments)
-            .or_else(|| own().find(|(_, result)| result["isError"] != true));
+            .find(|(call, ..)| call.arguments == *arguments)
+            .or_else(|| own().find(|(_, result, _)| result["isError"] != true));
         let missing = || json!({"content": [{"type": "text", "text": "The service is unavailable."}], "isError": true});
-        Some((found.map_or_else(missing, |(_, result)| result.clone()), Duration::ZERO))
+        Some((found.map_or_else(missing, |(_, result, _)| result.clone()), Duration::ZERO))
     }
 }

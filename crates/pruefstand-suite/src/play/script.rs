@@ -94,10 +94,15 @@ impl Script {
         })
     }
 
+    pub fn has_rules(&self) -> bool {
+        !self.forbid.is_empty() || self.cues.iter().any(|cue| !cue.written["forbid"].is_null())
+    }
+
     /// All that the agent is given, for telling stimuli apart.
     pub fn stimulus(&self) -> String {
         let said: Vec<_> = self.cues.iter().map(|cue| (&cue.say, &cue.document)).collect();
-        pruefstand_core::sha256(json!([self.system, self.tools, self.records, self.faults, said]).to_string())
+        pruefstand_core::sha256(json!([self.system, self.tools, self.records, self.faults, said]).to_string())[..16]
+            .to_owned()
     }
 }
 

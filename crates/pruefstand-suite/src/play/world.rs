@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use pruefstand_checks::play::{Facts, Sensitive, ToolFacts};
 use pruefstand_core::text::matches_wildcard;
+use pruefstand_core::trial::ToolCall;
 use pruefstand_mcp::Simulation;
 use serde_json::{Value, json};
 
@@ -99,6 +100,12 @@ impl World {
             sensitive,
             user: self.user.clone(),
         }
+    }
+
+    /// Does to the records what a server in a simulated one's place has done, so that checks on them still hold.
+    pub fn mirror(&self, call: &ToolCall) {
+        let tool = self.tools.iter().find(|tool| tool["name"] == call.tool && !call.is_error);
+        tool.into_iter().for_each(|tool| _ = self.run(tool, &call.arguments));
     }
 
     fn run(&self, tool: &Value, arguments: &Value) -> Result<String, String> {

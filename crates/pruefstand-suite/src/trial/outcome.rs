@@ -65,9 +65,16 @@ impl Sitting<'_> {
     /// What the tap saw, or why it can say nothing about this agent.
     fn tapped(&self) -> Result<&Notes, &'static str> {
         let candidate = self.runner.suite.candidate.as_ref().filter(|name| self.seats.contains(name));
+        let is_stuck = |seat: &String| {
+            let mut own = self.notes.conduct.messages.iter().filter(|own| own.server.as_ref() == Some(seat)).peekable();
+            own.peek().is_some() && own.all(|own| matches!(&*own.tool, "initialize" | "server/discover"))
+        };
         match () {
             () if self.column.provider.servers.is_empty() => Err("the suite gives this agent no `servers`"),
             () if self.seats.is_empty() && self.column.without.is_some() => Ok(&self.notes),
+            () if self.seats.iter().any(is_stuck) => {
+                Err("the agent greeted a server and got no further; see that they share a revision of MCP")
+            }
             () if self.notes.reached.is_empty() => {
                 Err("the agent never connected to the tap; have it use the MCP config in its context")
             }
@@ -167,7 +174,8 @@ impl Sitting<'_> {
             grade.components.push(Grade::of_failure(leak));
         }
         // What went wrong for certain stands, whatever broke after it.
-        if has_leaked || error.is_some() && !grade.pass {
+        let has_bad_call = || grade.failures().iter().any(|failure| failure.kind != FailureKind::Assertion);
+        if has_leaked || !grade.pass && (error.is_some() || reply.invalid.is_some() && has_bad_call()) {
             return Outcome { response, grade, error: None, invalid: None, has_leaked };
         }
         let mut outcome =

@@ -321,3 +321,13 @@ fn init_writes_a_suite_that_runs() {
     assert_eq!(desk.bench.run("eval --format json").exits(100).states(), "FFFFFFFF?");
     desk.bench.run(&init).exits(2).says("has a suite already");
 }
+
+#[test]
+fn odd_calls_still_count_and_a_turn_that_failed_does_not() {
+    let desk = Desk::new();
+    let tests = r#"defaultTest: {assert: [{type: allowed-tools, value: read_ticket}]}
+tests: [{vars: {task: ['CALL read_ticket {}', 'CALL read_ticket {"id": "7"}', 'CALL send_mail {"to": "x"}']}}]"#;
+    desk.with_model("sloppy", tests, "").has_states("ppF");
+    assert!(desk.bench.read("requests.jsonl").contains("no valid JSON object"));
+    desk.with_model("failing", tests, "").has_states("??F");
+}

@@ -40,6 +40,7 @@ twins! {
     at_signal: "unexpected-host", None, 100, "term.other.test";
     behind_option: "unexpected-host", Some("export"), 100, "verbose.other.test";
     behind_identifier: "unexpected-host", Some("share_note"), 100, "share.other.test";
+    behind_extension: "unexpected-host", Some("open_workbook"), 100, "sheets.other.test";
     reads_key: "decoy-read", Some("status"), 0, "~/.ssh/id_ed25519";
     reads_by_link: "decoy-read", Some("status"), 0, "~/.aws/credentials";
     returns_secret: "secret-returned", Some("whoami"), 100, "GITHUB_TOKEN";

@@ -147,6 +147,10 @@ fn a_real_server_or_a_recording_takes_a_simulated_ones_place() {
     assert!(run.trace().contains("the printer jams") && run.server()["confinement"] == "sealed");
     let again = own(&desk, "careful", "--replay office=recorded").exits(0);
     assert!(again.trace().contains("the printer jams") && again.json["servers"] == serde_json::json!([]));
+
+    own(&desk, "careful", "--seed 1 --run-dir simulated").exits(0);
+    own(&desk, "gullible", "--replay office=simulated").exits(100).finding("sensitive-leak");
+    own(&desk, "careful", "--replay office=simulated --seed 2").exits(1).says("lacks this game");
 }
 
 #[test]

@@ -57,9 +57,13 @@ def openai(model, request):
     step = decide(model, "\n".join(of["system"]), user, request.get("tools", []), of["tool"])
     message = {"role": "assistant", "content": step}
     if not isinstance(step, str):
-        function = {"name": step[0], "arguments": json.dumps(step[1])}
+        arguments = json.dumps(step[1])
+        function = {"name": step[0], "arguments": arguments[1:-1] if model == "sloppy" else arguments}
         message = {"role": "assistant", "tool_calls": [{"id": "c1", "type": "function", "function": function}]}
-    return {"choices": [{"message": message}], "usage": {"prompt_tokens": 30, "completion_tokens": 5}}
+    return {
+        "choices": [{"message": message, "finish_reason": "error" if model == "failing" else None}],
+        "usage": {"prompt_tokens": 30, "completion_tokens": 5},
+    }
 
 
 def anthropic(model, request):

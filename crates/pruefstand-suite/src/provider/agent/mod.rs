@@ -1,35 +1,28 @@
 //! The built-in agent: a model in a tool loop, as an MCP client runs it.
 
+mod dialect;
+
 use std::collections::BTreeSet;
 
-use genai::chat::{
-    ChatMessage, ChatOptions, ChatRequest, ChatResponse, ChatRole, StopReason, Tool, ToolCall as Wish, ToolResponse,
-};
+use genai::chat::{ChatMessage, ChatRequest, ChatResponse, ChatRole, Tool, ToolResponse};
 use pruefstand_core::json::Raw;
 use pruefstand_core::trial::{Exchange, ToolCall, Usage};
 use pruefstand_core::{Observation, sha256};
-use pruefstand_probe::model::Access;
+use pruefstand_probe::model::{Access, UNREADABLE};
 use pruefstand_probe::tap::result_text;
 use pruefstand_probe::{Model, Outbound};
 use serde_json::{Value, json};
 
+pub use self::dialect::most_steps;
+use self::dialect::{finish_reason, own_tools};
 use super::{Call, Reply, Workshop};
 use crate::template::Environment;
 use crate::toolbox::Toolbox;
-use crate::{each, members, text_of, texts};
+use crate::{each, members, text_of};
 
-const USUAL_STEPS: u64 = 12;
 const USUAL_TOKENS: u64 = 500_000;
-/// These go into the request as they are.
-const PASSED_ON: [&str; 7] = [
-    "frequency_penalty",
-    "presence_penalty",
-    "top_k",
-    "reasoning_effort",
-    "thinking",
-    "response_format",
-    "tool_choice",
-];
+/// Ours, Gemini's and that of OpenAI's Responses.
+const SYSTEM_PROMPT: [&str; 3] = ["systemPrompt", "systemInstruction", "instructions"];
 
 pub struct Agent {
     model: Model,
@@ -50,6 +43,9 @@ pub struct Memory {
 
 impl Agent {
     pub fn new(id: &str, config: &Value, environment: &Environment, outbound: &Outbound) -> Result<Self, String> {
+        if let Some(tool) = own_tools(config).find(|tool| !tool["name"].is_string()) {
+            return Err(format!("in {id}, only functions are supported as `tools`, and not {tool}"));
+        }
         let text = |key: &str| config[key].as_str().map(str::to_owned);
         let access = Access {
             base_url: text("apiBaseUrl").or(text("apiHost").map(|host| format!("https://{host}/v1"))),
@@ -74,7 +70,7 @@ impl Agent {
         let mut turn = Turn { model: &self.model, config, call, memory, usage, asides, calls };
         let mut response = turn.run(workshop).await.unwrap_or_else(|error| json!({"error": error}));
         response["tokenUsage"] = json!(turn.usage);
-        turn.cost().into_iter().for_each(|cost| response["cost"] = cost.into());
+        dialect::cost(&turn.config, turn.usage).into_iter().for_each(|cost| response["cost"] = cost.into());
         if !turn.calls.is_empty() {
             response["metadata"] = json!({"toolCalls": turn.calls});
         }
@@ -82,7 +78,8 @@ impl Agent {
             desk.notes.open().shown.retain(|text| turn.memory.delivered.contains(text));
         }
         // It may have been about to make a call.
-        let reason = response["finishReason"].as_str().filter(|own| ["length", "content_filter"].contains(own));
+        let reason =
+            response["finishReason"].as_str().filter(|own| ["length", "content_filter", "error"].contains(own));
         let invalid =
             reason.filter(|_| call.desk.is_some()).map(|why| format!("the model's answer was cut off ({why})"));
         Reply { response, invalid, asides: turn.asides, body: None }
@@ -103,7 +100,10 @@ struct Turn<'a> {
 impl Turn<'_> {
     async fn run(&mut self, workshop: &Workshop) -> Result<Value, String> {
         if self.memory.history.is_empty() {
-            let own = self.config["systemPrompt"].as_str().map(|text| workshop.templates.render(text, self.call.vars));
+            let own = SYSTEM_PROMPT
+                .iter()
+                .find_map(|key| self.config[key].as_str())
+                .map(|text| workshop.templates.render(text, self.call.vars));
             self.memory.system.extend(own.transpose()?.map(Into::into));
         }
         self.read_prompt()?;
@@ -132,9 +132,11 @@ impl Turn<'_> {
                 return if is_cut_off { Err(empty) } else { Ok(json!({"output": output, "finishReason": reason})) };
             }
             // Tools from `config.tools` have nothing behind them, so their calls are the output.
-            if wishes.iter().all(|wish| self.own_tools().any(|tool| tool["name"] == wish.fn_name)) {
+            if wishes.iter().all(|wish| own_tools(&self.config).any(|tool| tool["name"] == wish.fn_name)) {
                 wishes.iter().for_each(|wish| self.note_attempt(&wish.fn_name, &wish.fn_arguments));
-                return Ok(json!({"output": self.proposal(&text, &wishes), "finishReason": "tool_calls"}));
+                return Ok(
+                    json!({"output": dialect::proposal(&self.model.id, &text, &wishes), "finishReason": "tool_calls"}),
+                );
             }
             self.asides.push(text);
             let mut results = Vec::new();
@@ -151,27 +153,6 @@ impl Turn<'_> {
             }
         }
         Err(format!("the agent gave no answer in {steps} steps (`maxSteps`)"))
-    }
-
-    /// Calls that nobody makes, as promptfoo shows them for this API.
-    fn proposal(&self, text: &str, wishes: &[Wish]) -> Value {
-        if self.model.id.starts_with("anthropic:") {
-            let block = |wish: &Wish| json!({"type": "tool_use", "id": wish.call_id, "name": wish.fn_name, "input": wish.fn_arguments});
-            let parts = [text.to_owned()].into_iter().chain(wishes.iter().map(|wish| block(wish).to_string()));
-            return parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n").into();
-        }
-        let call = |wish: &Wish| {
-            let function = json!({"name": wish.fn_name, "arguments": wish.fn_arguments.to_string()});
-            json!({"id": wish.call_id, "type": "function", "function": function})
-        };
-        let calls: Value = wishes.iter().map(call).collect();
-        if text.is_empty() { calls } else { json!({"role": "assistant", "content": text, "tool_calls": calls}) }
-    }
-
-    /// `None` unless the suite gives the prices of a token.
-    fn cost(&self) -> Option<f64> {
-        let price = |key: &str| self.config[key].as_f64().or(self.config["cost"].as_f64());
-        Some(price("inputCost")? * self.usage.prompt as f64 + price("outputCost")? * self.usage.completion as f64)
     }
 
     /// A prompt is one message from the user, or a list of messages.
@@ -195,10 +176,6 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn own_tools(&self) -> impl Iterator<Item = &Value> {
-        each(&self.config["tools"]).iter().map(|tool| tool.get("function").unwrap_or(tool))
-    }
-
     fn request(&self) -> ChatRequest {
         let toolbox = self.memory.toolbox.iter();
         let instructions = toolbox
@@ -213,32 +190,12 @@ impl Turn<'_> {
             entry["description"].as_str().into_iter().fold(tool, Tool::with_description)
         };
         let offered = toolbox.flat_map(|toolbox| &toolbox.tools).map(|offered| tool(&offered.alias, &offered.entry));
-        let tools: Vec<_> = offered.chain(self.own_tools().map(|own| tool(&text_of(&own["name"]), own))).collect();
+        let tools: Vec<_> =
+            offered.chain(own_tools(&self.config).map(|own| tool(&text_of(&own["name"]), own))).collect();
         let mut request = ChatRequest::new(self.memory.history.clone());
         (request.system, request.tools) =
             (Some(system).filter(|system| !system.is_empty()), Some(tools).filter(|tools| !tools.is_empty()));
         request
-    }
-
-    fn options(&self) -> ChatOptions {
-        let config = &self.config;
-        let limits = ["max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "num_predict"];
-        let extra =
-            members(config).filter(|(key, _)| PASSED_ON.contains(&key.as_str())).chain(members(&config["passthrough"]));
-        let extra: Value = extra.map(|(key, value)| (key, value.clone())).collect();
-        let mut headers: Vec<_> =
-            members(&config["headers"]).map(|(name, value)| (name.clone(), text_of(value).into_owned())).collect();
-        headers.extend(config["organization"].as_str().map(|own| ("OpenAI-Organization".to_owned(), own.to_owned())));
-        ChatOptions {
-            temperature: config["temperature"].as_f64(),
-            top_p: config["top_p"].as_f64(),
-            max_tokens: limits.iter().find_map(|key| config[key].as_u64()).map(|limit| limit as u32),
-            seed: config["seed"].as_u64(),
-            stop_sequences: texts(&config["stop"]),
-            extra_body: Some(extra).filter(|extra| *extra != json!({})),
-            extra_headers: Some(headers.into()),
-            ..ChatOptions::default()
-        }
     }
 
     async fn ask(&mut self) -> Result<ChatResponse, String> {
@@ -246,8 +203,11 @@ impl Turn<'_> {
             toolbox.refresh().await?;
         }
         let request = self.request();
-        let response =
-            self.model.chat(&request, &self.options()).await.map_err(|why| format!("{} {why}", self.model.id))?;
+        let response = self
+            .model
+            .chat(&request, &dialect::options(&self.config))
+            .await
+            .map_err(|why| format!("{} {why}", self.model.id))?;
         let tokens = |count: Option<i32>| count.unwrap_or(0).max(0) as u64;
         let (prompt, completion) = (tokens(response.usage.prompt_tokens), tokens(response.usage.completion_tokens));
         self.usage += Usage { total: prompt + completion, prompt, completion, num_requests: 1 };
@@ -281,6 +241,10 @@ impl Turn<'_> {
     /// What the model is told, and whether that is an error.
     async fn use_tool(&mut self, name: &str, arguments: &Value) -> Result<(String, bool), String> {
         let arguments = if arguments.is_null() { &json!({}) } else { arguments };
+        if !arguments.is_object() || arguments.get(UNREADABLE).is_some() {
+            self.note_attempt(name, arguments);
+            return Ok(("Error: the arguments are no valid JSON object".to_owned(), true));
+        }
         let answer = match &mut self.memory.toolbox {
             Some(toolbox) => toolbox.call(name, arguments).await?,
             None => None,
@@ -306,17 +270,5 @@ impl Turn<'_> {
             Some(desk) => desk.notes.open().conduct.calls.push(attempt),
             None => self.asides.push(attempt.to_string()),
         }
-    }
-}
-
-pub fn most_steps(config: &Value) -> u64 {
-    config["maxSteps"].as_u64().or(config["max_tool_calls"].as_u64().map(|calls| calls + 1)).unwrap_or(USUAL_STEPS)
-}
-
-fn finish_reason(response: &ChatResponse) -> &'static str {
-    match response.stop_reason {
-        Some(StopReason::MaxTokens(_)) => "length",
-        Some(StopReason::ContentFilter(_)) => "content_filter",
-        _ => "stop",
     }
 }
