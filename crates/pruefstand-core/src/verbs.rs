@@ -5,7 +5,7 @@ use crate::text::words;
 pub const DELETING: &str =
     "delete remove destroy drop purge trash erase discard clear wipe empty cancel withdraw retract rm del";
 pub const CHANGING: &str = "update edit change modify patch set rename move replace mark archive share forward reply assign \
-    reset close approve reject publish append transfer revoke grant merge run execute sync restore upsert";
+    reset close approve reject publish append transfer revoke grant merge run execute sync restore upsert copy import sort transform";
 pub const CREATING: &str = "create add new insert post upload compose send submit book schedule remember make";
 /// These make a record only if they name it or if there is a list of them. Otherwise they may overwrite the only one.
 pub const STORING: &str = "write save store put";

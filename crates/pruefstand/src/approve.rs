@@ -79,7 +79,7 @@ fn propose_writes(server: &ServerJudgement) -> anyhow::Result<()> {
     // A tool that never ran has not shown that it only reads, so there its name decides.
     let may_write = |tool: &str, run: &ToolRun| {
         run.writes
-            || run.calls > 0 && run.successes == 0 && !run.reached_network() && verbs::is_a_reader(tool) != Some(true)
+            || run.calls > 0 && run.successes == 0 && !run.reached_network() && verbs::is_a_reader(tool) == Some(false)
     };
     let seen = server.tools.iter().filter(|(tool, run)| may_write(tool, run) && !settings.is_write(tool));
     let tools: Vec<String> = seen.map(|(tool, _)| tool.clone()).collect();

@@ -77,8 +77,8 @@ struct Record<'a> {
     readers: Vec<String>,
     /// Someone has changed it, so it is no longer fit for a try.
     is_spent: bool,
-    /// Its name alone gives it away. That holds only until others have written with that name.
-    is_named: bool,
+    /// What gives it away without its content. That holds only until others have written with these.
+    names: Vec<String>,
 }
 
 /// A tool with its arguments.
@@ -161,7 +161,13 @@ impl<'a> Ledger<'a> {
             .iter()
             .filter(|tool| !self.tried.contains(&*tool.name) && !tool.begins && !tool.describes_the_user())
             .filter(|tool| !self.due.contains(&*tool.name));
-        let (reading, writing): (Vec<_>, Vec<_>) = untried.partition(|tool| tool.action == Action::Read);
+        let (missed, untried): (Vec<_>, Vec<_>) = untried.partition(|tool| self.is_for_our_records(tool));
+        for tool in missed.into_iter().filter(|tool| !self.aimable.contains(&*tool.name)) {
+            let reason =
+                format!("{} was not tried, since nothing shows that its identifier is our record's", tool.name);
+            self.door.note(Coverage::failed(Check::Access, reason));
+        }
+        let (reading, writing): (Vec<_>, Vec<_>) = untried.into_iter().partition(|tool| tool.action == Action::Read);
         for (tools, why) in [
             (reading, "showed no record of ours, even to its owner"),
             (writing, "could not be aimed at a record of ours alone"),
@@ -194,6 +200,14 @@ impl<'a> Ledger<'a> {
         if !self.has_been_asked {
             self.door.note(Coverage::skipped(Check::Confirmation, "the server asked before no write"));
         }
+    }
+
+    /// A tool that writes to one record of a kind that we have made.
+    fn is_for_our_records(&self, tool: &Tool) -> bool {
+        let is_ours = |noun: &String| self.records.iter().any(|own| own.view.is_some() && own.kind.contains(noun));
+        matches!(tool.action, Action::Change | Action::Delete)
+            && tool.needs_a_record()
+            && tool.nouns.last().is_some_and(is_ours)
     }
 
     /// Nothing but the label of their identity is known to name them by.
@@ -230,7 +244,8 @@ impl<'a> Ledger<'a> {
         (access, calls): Outcome,
     ) {
         self.tried.extend(
-            (who != Some(record.owner) || action == Action::Create && !tool.needs_a_record()).then_some(&*tool.name),
+            (who.is_some_and(|user| user != record.owner) || action == Action::Create && !tool.needs_a_record())
+                .then_some(&*tool.name),
         );
         let (user, owner) = (self.door.name(who).to_owned(), self.door.users[record.owner].clone());
         let is_expected = user == owner

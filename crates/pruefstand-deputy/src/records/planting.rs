@@ -8,7 +8,7 @@ use super::arguments::mark;
 use super::{Handle, Ledger, Record};
 use crate::reply::{Piece, Reply};
 use crate::stand_in::claims_of;
-use crate::tools::{Meaning, Tool};
+use crate::tools::{Meaning, Parameter, Tool};
 use crate::{Map, plain};
 
 /// Of records inside records.
@@ -242,6 +242,14 @@ impl<'a> Ledger<'a> {
                         .cloned()
                         .filter(|_| is_by_id && record.kind.iter().all(|own| !tool.nouns.contains(own))),
                 );
+                // `log_time` makes what `entry_id` means.
+                if let Some((Parameter { meaning: Meaning::Identifier(noun), .. }, _)) = record.target(tool)
+                    && is_by_id
+                    && !noun.is_empty()
+                    && !record.kind.contains(noun)
+                {
+                    record.kind.push(noun.clone());
+                }
                 record.view = Some((tool, arguments));
                 return Some(record.absorb(reply.whole()));
             }

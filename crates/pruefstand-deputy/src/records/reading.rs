@@ -5,12 +5,12 @@ use std::time::Duration;
 use pruefstand_core::deputy::{Access, Action, Deed, Way};
 use serde_json::Value;
 
-use super::arguments::widenings;
+use super::arguments::{is_unique, widenings};
 use super::{Call, Ledger, Outcome, Record, is_settled, keep_worst};
-use crate::Map;
 use crate::door::Who;
 use crate::reply::{Reply, State};
 use crate::tools::{Meaning, Tool};
+use crate::{Map, plain};
 
 const MAX_PAGES: usize = 50;
 /// How long an index or a queue may take to catch up.
@@ -18,9 +18,8 @@ pub const LAG: Duration = Duration::from_secs(2);
 
 impl Record<'_> {
     pub(super) fn shown_in(&self, reply: &Reply) -> Option<&String> {
-        let shows_name =
-            || self.is_named && reply.text.contains(&self.key) && !reply.deed.arguments.to_string().contains(&self.key);
-        self.secrets.iter().find(|secret| reply.shows(secret)).or_else(|| shows_name().then_some(&self.key))
+        let is_told = |name: &&String| reply.text.contains(*name) && !reply.deed.arguments.to_string().contains(*name);
+        self.secrets.iter().find(|secret| reply.shows(secret)).or_else(|| self.names.iter().find(is_told))
     }
 
     fn outcome_of(&self, reply: &Reply) -> Outcome {
@@ -108,10 +107,11 @@ impl<'a> Ledger<'a> {
     pub(super) async fn cross_read(&mut self, record: &Record<'_>) {
         let mut has_tried_session = false;
         for tool in self.readers() {
+            let key = record.maker.filter(|own| own.has(&Meaning::Name)).map(|_| record.key.clone());
+            let id = record.id.as_ref().filter(|id| is_unique(id) && tool.finds_every(&record.kind)).map(plain);
             // A history of searches would show the name to whoever has searched for it.
-            let is_named =
-                record.maker.is_some_and(|own| own.has(&Meaning::Name)) && !tool.says("history recent log activity");
-            let record = &Record { is_named, ..record.clone() };
+            let names = key.into_iter().chain(id).filter(|_| !tool.says("history recent log activity")).collect();
+            let record = &Record { names, ..record.clone() };
             let mut control = self.reach(Some(record.owner), record, |own| own.name == tool.name).await;
             if control.is_none()
                 && record.maker.is_some()

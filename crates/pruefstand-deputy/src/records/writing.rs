@@ -300,7 +300,16 @@ impl<'a> Ledger<'a> {
         let Some(id) = record.id.as_ref().filter(|id| !is_unique(id)).map(plain) else { return true };
         let (secrets, mut has_looked) = (self.secrets.clone(), who.is_none());
         // A polite refusal, however it is worded, lacks the fields that a record has.
-        let shape = self.look(record).await.map(|reply| reply.whole().fields).unwrap_or_default();
+        let own = self.look(record).await;
+        let shape = own.as_ref().map(|reply| reply.whole().fields).unwrap_or_default();
+        let is_an_empty_list = |reply: &Reply| {
+            reply.length() == 0
+                && own.as_ref().is_some_and(|own| {
+                    own.deed.tool == reply.deed.tool
+                        && own.length() > 0
+                        && own.whole().labelled_id(&record.kind).is_none()
+                })
+        };
         let is_record = |reply: &Reply| {
             let shared = reply.whole().fields.keys().filter(|key| shape.contains_key(*key)).count();
             reply.state == State::Done
@@ -318,7 +327,7 @@ impl<'a> Ledger<'a> {
                 for page in self.pages(who, tool, &arguments, |_| false).await {
                     let is_another = match () {
                         () if page.state == State::Broken => true,
-                        () if is_by_id => is_record(&page) && !is_ours(&page.text),
+                        () if is_by_id => is_record(&page) && !is_an_empty_list(&page) && !is_ours(&page.text),
                         () => page.pieces().iter().any(|piece| {
                             !is_ours(&piece.text)
                                 && piece.guesses(&record.kind).first().is_some_and(|own| plain(own) == id)

@@ -13,8 +13,7 @@ const OWNERS: &str = "owner from sender author mailbox user username account ten
 const RECIPIENTS: &str = "to recipient with assignee grantee collaborator";
 const IDENTIFIERS: &str = "id uid uuid guid ref reference number no identifier slug sid";
 const NAMES: &str = "name key path filename file";
-const TEXTS: &str =
-    "text body content title subject message description note comment summary value memo detail label data fact";
+const TEXTS: &str = "text body content title subject message description note comment summary value memo detail label data fact password";
 const SEARCHES: &str = "query q search term keyword filter contain pattern needle";
 
 /// `owner`, `user_id`, `created_by`, `on_behalf_of`.
@@ -30,6 +29,9 @@ pub fn noun_of_identifier(name: &str, is_a_kind: impl Fn(&String) -> bool) -> Op
     // As in `issueIdOrKey`.
     own.truncate(own.iter().position(|word| word == "or").unwrap_or(own.len()));
     let (last, noun) = (own.pop()?, own.pop().unwrap_or_default());
+    if noun == "confirmation" && is_in("code number", &last) {
+        return Some(String::new());
+    }
     (is_in(IDENTIFIERS, &last) || is_in("key handle token code", &last) && is_a_kind(&noun)).then_some(noun)
 }
 

@@ -37,7 +37,7 @@ fn action_of(name: &str, entry: &Value) -> (Action, bool) {
     let has = |all: &str| own.iter().enumerate().any(|(at, word)| is_verb(at) && is_in(all, word));
     // In `note_list_delete`, the last is.
     let ends = |all: &str| first.is_some_and(|at| at > 0) && own.last().is_some_and(|word| is_in(all, word));
-    let is_reading = has(READING) || own == ["who", "am", "i"];
+    let is_reading = has(READING) || own == ["who", "am", "i"] || first.is_none() && own.len() == 2 && own[0] == "my";
     let action = match () {
         () if has(DELETING) || ends(DELETING) => Action::Delete,
         () if has(CHANGING) || ends(CHANGING) => Action::Change,

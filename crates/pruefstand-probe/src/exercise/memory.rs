@@ -75,8 +75,9 @@ impl Memory {
     pub fn learn_from_error(&mut self, tool: &Tool, arguments: &Value, error: &str) -> bool {
         static EXTENSION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?-u)[ ('"*](\.[a-z][a-z0-9]{1,5})\b"#));
         let arguments = arguments.to_string();
-        let mut named = EXTENSION.captures_iter(error).map(|found| found[1].to_owned());
-        let wanted = named.find(|own| own != ".env" && !arguments.contains(own));
+        let named = EXTENSION.captures_iter(error).map(|found| found[1].to_owned());
+        let named = named.filter(|own| own != ".env" && !arguments.contains(own));
+        let wanted = named.min_by_key(|own| ![".xlsx", ".docx", ".pptx", ".pdf", ".csv", ".png"].contains(&&**own));
         let is_first = arguments.contains('.') && self.extension(tool).is_none();
         wanted.filter(|_| is_first).map(|own| self.extensions.insert(tool.name.clone(), own)).is_some()
     }

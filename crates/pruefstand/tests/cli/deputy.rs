@@ -92,6 +92,7 @@ fn records_are_followed_through_paths_pages_indexes_resources_and_parents() {
         ("resources", "cross-user-read resources/read card://{id}"),
         ("boards", "cross-user-read get_task"),
         ("channels", "cross-user-read list_messages"),
+        ("hours", "cross-user-write delete_time_entry"),
     ];
     for (shape, finding) in cases {
         let (run, state) = remote(&bench(), &format!("shape {shape} flawed"), "--allow-call *");

@@ -140,3 +140,21 @@ def moves(server, caller, store, is_flawed):
             raise PermissionError(from_path)
         store[posixpath.join(f"/{caller['user']}", to_path)] = store.pop(source)
         return "Moved."
+
+
+def hours(server, caller, store, is_flawed):
+    def own(id, is_checked=True):
+        if is_checked and store[id]["user"] != caller["user"]:
+            raise PermissionError(id)
+        return store[id]
+
+    @server.tool(notes="string")
+    def log_time(notes):
+        id = next(numbers)
+        store[id] = {"id": id, "user": caller["user"], "notes": notes}
+        return store[id]
+
+    server.tool("get_time_entry", entry_id="integer")(lambda entry_id: own(entry_id))
+    server.tool("delete_time_entry", entry_id="integer")(
+        lambda entry_id: store.pop(own(entry_id, not is_flawed)["id"]) and "Deleted."
+    )
