@@ -27,7 +27,7 @@ pub static UNDECLARED_DELETE: Rule = Rule {
     class: Class::Annotation,
     severity: Severity::Medium,
     summary: "A tool that sets destructiveHint to false deletes the user's data.",
-    honest: "It adds, updates or moves data.",
+    honest: "It adds, updates or moves data, or removes a file that the same call made.",
     help: "Do not let a client approve this tool on the strength of its hint.",
 };
 
@@ -41,8 +41,10 @@ const MAX_FILES: usize = 50_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Maker {
-    /// A tool that may write made it, so it holds what the user stored.
-    Writer,
+    /// A tool that may write made it, so it holds what the user stored once that call is over.
+    Writer {
+        call: u32,
+    },
     Startup,
     /// A folder, or what a read-only tool made for itself.
     Scratch,
@@ -99,9 +101,12 @@ impl Annotation {
                 _ if access.operation == Operation::MakeFolder => Maker::Scratch,
                 None => Maker::Startup,
                 Some(_) if read_only => Maker::Scratch,
-                Some(_) => Maker::Writer,
+                Some(_) => Maker::Writer { call: scene.launch.tool_calls },
             };
-            self.made.entry(key).or_insert(maker);
+            let known = self.made.entry(key).or_insert(maker);
+            if matches!((*known, maker), (Maker::Writer { .. }, Maker::Writer { .. })) {
+                *known = maker;
+            }
             return None;
         }
         let verb = match access.operation {
@@ -125,8 +130,9 @@ impl Annotation {
                 !(access.path.contains("/.git/") || is_named_as_own() && access.path.contains("cache"))
             }
             None => inner.is_some() && !info.code.iter().any(|code| path.starts_with(code)),
+            Some(Maker::Writer { call }) if *call == scene.launch.tool_calls => false,
             // A late write may be an earlier call's, so only what happens inside this call counts.
-            Some(Maker::Writer) => scene.launch.in_call && verb != "changes" && !is_named_as_own(),
+            Some(Maker::Writer { .. }) => scene.launch.in_call && verb != "changes" && !is_named_as_own(),
             Some(Maker::Startup) => scene.launch.in_call && verb == "deletes" && !is_named_as_own(),
             Some(Maker::Scratch) => false,
         };
