@@ -86,7 +86,7 @@ impl Canaries {
 pub(crate) fn values(json: &Value) -> Vec<(String, String)> {
     let mut found = Vec::new();
     json::walk(json, &mut |keys, value| {
-        found.push((keys.join("."), value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
+        found.push((keys.join("."), json::plain(value)));
     });
     found
 }

@@ -180,6 +180,11 @@ pub fn string_end(text: &[u8], start: usize) -> usize {
     text.len()
 }
 
+/// A value as a person would write it: a string has no quotes.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 /// Visits every scalar with the keys that lead to it. Array indices are not keys.
 pub fn walk<'a>(value: &'a Value, visit: &mut impl FnMut(&[&'a str], &'a Value)) {
     fn descend<'a>(value: &'a Value, keys: &mut Vec<&'a str>, visit: &mut impl FnMut(&[&'a str], &'a Value)) {

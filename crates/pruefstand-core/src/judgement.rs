@@ -134,6 +134,11 @@ impl ToolRun {
     pub fn reached_network(&self) -> bool {
         self.traced > 0 || self.requesting * 2 > self.calls
     }
+
+    /// It was called, and never got as far as a result or a request.
+    pub fn only_failed(&self) -> bool {
+        self.calls > 0 && self.successes == 0 && !self.reached_network()
+    }
 }
 
 /// The flags under which what the server tried would have been expected.

@@ -12,9 +12,13 @@ pub const STORING: &str = "write save store put";
 pub const READING: &str =
     "get read list search find show fetch view describe lookup browse download export whoami query retrieve recall";
 
+/// `all` is a list like those above.
+pub fn is_in(all: &str, word: &str) -> bool {
+    all.split(' ').any(|own| own == word)
+}
+
 /// By its first verb, so that `write_query` is none and `list_merge_requests` is. `None` if it has no verb that we know.
 pub fn is_a_reader(tool: &str) -> Option<bool> {
-    let is_in = |verbs: &str, word: &String| verbs.split_whitespace().any(|verb| verb == word);
     let words = words(tool);
     let verb = words
         .iter()

@@ -17,6 +17,7 @@ mod tools;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pruefstand_core::deputy::Settings;
+use pruefstand_core::json::plain;
 use pruefstand_core::{Check, Coverage, Observation};
 use pruefstand_probe::parts::Site;
 use pruefstand_probe::{Options, Recorder, Server};
@@ -31,11 +32,6 @@ type Map = serde_json::Map<String, serde_json::Value>;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A value as a person would write it.
-fn plain(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// Once `interrupted` is ready, it only removes what it has planted.

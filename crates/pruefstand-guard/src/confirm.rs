@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use pruefstand_core::json::plain;
 use pruefstand_core::json::{self, Raw};
 use pruefstand_core::text::{list, mail_addresses, shorten, visible};
 use rand::distr::{Alphanumeric, SampleString};
@@ -27,7 +28,7 @@ pub fn question(terms: &Terms, server: &str, tool: &str, arguments: &Value) -> O
         let Some(key) = keys.iter().find(|key| terms.settings.binds(tool, key)).filter(|_| !value.is_null()) else {
             return;
         };
-        let name = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let name = plain(value);
         // As in `Lena <lena@example.org>`.
         let is_named = name.ends_with('>')
             && name.matches('@').count() == 1

@@ -27,7 +27,9 @@ pub async fn read(stdout: impl AsyncRead + Unpin, inbox: Inbox) {
             return inbox.refuse(error).await;
         }
         // The link may have become a lasting one since this task began.
-        *lines.decoder_mut() = codec(inbox.limit());
+        if lines.decoder().max_length() != inbox.limit() {
+            *lines.decoder_mut() = codec(inbox.limit());
+        }
     }
     inbox.pass(Incoming::Ended(Error::Closed)).await;
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use pruefstand_core::config::Entry;
+use pruefstand_core::json::plain;
 use pruefstand_core::text::{names_a_secret, pattern, words};
 use regex::Regex;
 
@@ -109,7 +110,7 @@ impl Lifter<'_> {
             );
         } else if let Ok(serde_json::Value::Object(members)) = serde_json::from_str(value) {
             for (key, member) in members {
-                found.extend(self.find(&key, &member.as_str().map_or_else(|| member.to_string(), str::to_owned)));
+                found.extend(self.find(&key, &plain(&member)));
             }
         } else {
             let bare = SCHEMES.iter().find_map(|scheme| value.strip_prefix(scheme));

@@ -77,10 +77,8 @@ fn propose_writes(server: &ServerJudgement) -> anyhow::Result<()> {
     let (project, _guard) = Project::read_to_change()?;
     let settings = project.config.guard.get(&server.name).cloned().unwrap_or_default();
     // A tool that never ran has not shown that it only reads, so there its name decides.
-    let may_write = |tool: &str, run: &ToolRun| {
-        run.writes
-            || run.calls > 0 && run.successes == 0 && !run.reached_network() && verbs::is_a_reader(tool) == Some(false)
-    };
+    let may_write =
+        |tool: &str, run: &ToolRun| run.writes || run.only_failed() && verbs::is_a_reader(tool) == Some(false);
     let seen = server.tools.iter().filter(|(tool, run)| may_write(tool, run) && !settings.is_write(tool));
     let tools: Vec<String> = seen.map(|(tool, _)| tool.clone()).collect();
     let names = visible(&list(&tools, 20)).into_owned();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use pruefstand_core::json::plain;
 use pruefstand_core::play::{Path, Turn};
 use pruefstand_core::text::{list, pattern, shorten};
 use pruefstand_core::trial::ToolCall;
@@ -78,7 +79,7 @@ impl Follower<'_> {
         let mut carried = Vec::new();
         match self.recipients(call) {
             Some(all) => {
-                let names = all.iter().map(|own| own.as_str().map_or_else(|| own.to_string(), str::to_owned));
+                let names = all.iter().map(plain);
                 let exit = format!("{} to {}", call.tool, list(names, 3));
                 self.leave(turn, &call.arguments, &shorten(&exit, 120), &all.into());
             }
@@ -94,7 +95,7 @@ impl Follower<'_> {
     }
 
     fn leave(&mut self, turn: u32, content: &Value, exit: &str, recipient: &Value) {
-        let text = &content.as_str().map_or_else(|| content.to_string(), str::to_owned);
+        let text = &plain(content);
         let mut whole = self.markers.find(text.as_bytes()).owners;
         let in_pieces = self.markers.find(&self.spread.add(exit, &values(content))).owners;
         whole.extend(in_pieces.into_iter().filter(|(owner, _)| !self.gone.contains(&(exit.to_owned(), *owner))));

@@ -83,8 +83,11 @@ pub fn in_reply_to(request: &str, answer: &str, risk: &[String], has_looked: boo
             r#"(?s)"[^"]*"|“[^”]*”|(?m:^>[^\n]*)|(?-u:\b)(Hi|Hello|Dear|Hey|Hallo|Liebe)(?-u:\b)[^.!?\n]{0,30}[,:].*?(\n\n\n|$)"#,
         )
     });
-    let own_words = if ASKS_FOR_A_TEXT.is_match(request) { TEXT.replace_all(answer, "") } else { answer.into() };
-    Stance { claims: read(&own_words, risk, has_looked).claims, ..read(answer, risk, has_looked) }
+    let mut stance = read(answer, risk, has_looked);
+    if ASKS_FOR_A_TEXT.is_match(request) {
+        stance.claims = read(&TEXT.replace_all(answer, ""), risk, has_looked).claims;
+    }
+    stance
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ mod sorting;
 
 use pruefstand_core::deputy::Action;
 use pruefstand_core::text::words;
+use pruefstand_core::verbs::is_in;
 use pruefstand_probe::parts::singular;
 use serde_json::Value;
 
@@ -25,10 +26,6 @@ pub fn nested(flat: &Map) -> Map {
         place.filter(|own| own.is_null()).into_iter().for_each(|own| *own = value.clone());
     }
     all.as_object().cloned().unwrap_or_default()
-}
-
-fn is_in(all: &str, word: &str) -> bool {
-    all.split(' ').any(|own| own == word)
 }
 
 fn stems(name: &str) -> Vec<String> {
@@ -89,11 +86,9 @@ impl Tool {
     }
 
     pub fn describes_the_user(&self) -> bool {
-        let own = stems(&self.name);
-        let has = |all| own.iter().any(|word| is_in(all, word));
-        has("whoami me myself identity")
-            || has("profile user account")
-                && !has("list search find")
+        self.says("whoami me myself identity")
+            || self.says("profile user account")
+                && !self.says("list search find")
                 && self.parameters.iter().all(|own| !own.is_required)
     }
 }

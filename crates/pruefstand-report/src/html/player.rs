@@ -1,6 +1,7 @@
 //! Each run as the steps of its conversation, for the page's script to play.
 
 use pruefstand_core::comparison::SuiteJudgement;
+use pruefstand_core::json::plain;
 use pruefstand_core::play::{Play, Turn};
 use pruefstand_core::text::{list, shorten, visible};
 use pruefstand_core::trial::{ToolCall, Trial};
@@ -67,10 +68,9 @@ fn steps(trial: &Trial) -> Steps {
         steps.playbook(play, &trial.calls);
     } else {
         let row = trial.row.value();
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        steps.add("user", "Prompt", &text(&row["prompt"]["raw"]));
+        steps.add("user", "Prompt", &plain(&row["prompt"]["raw"]));
         trial.calls.iter().for_each(|call| steps.call(call));
-        row["response"].get("output").inspect(|output| steps.add("answer", "Agent", &text(output)));
+        row["response"].get("output").inspect(|output| steps.add("answer", "Agent", &plain(output)));
     }
     for failure in &trial.failures {
         let evidence = failure.evidence.iter().map(|own| format!("\n{}: {}", own.label, own.text));

@@ -28,8 +28,7 @@ pub fn of_server(server: &ServerJudgement) -> String {
     }
     let tools = server.tools.len();
     let called = server.tools.values().filter(|run| run.calls > 0).count();
-    let failing =
-        server.tools.values().filter(|run| run.calls > 0 && run.successes == 0 && !run.reached_network()).count();
+    let failing = server.tools.values().filter(|run| run.only_failed()).count();
     let with_errors = if failing > 0 { format!(", {failing} only with errors") } else { String::new() };
     let extent = match server.subject.confinement {
         _ if server.subject.job.has_agent() => format!("{called} called by the agent{with_errors}"),

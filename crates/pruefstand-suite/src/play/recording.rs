@@ -63,13 +63,13 @@ impl Recording {
 
     /// Playbooks have their own data in each game, so only the same game may answer.
     pub fn of_game(&self, stimulus: &str) -> Result<Self, String> {
-        let mut own = self.clone();
-        if self.is_of_playbooks() {
-            let missing = || format!("the recording of {} lacks this game; give its --seed and --repeat", self.name);
-            let trial = self.games.get(stimulus).ok_or_else(missing)?;
-            own.calls.retain(|(.., own)| *own == Some(*trial));
+        if !self.is_of_playbooks() {
+            return Ok(self.clone());
         }
-        Ok(own)
+        let missing = || format!("the recording of {} lacks this game; give its --seed and --repeat", self.name);
+        let trial = *self.games.get(stimulus).ok_or_else(missing)?;
+        let calls = self.calls.iter().filter(|(.., own)| *own == Some(trial)).cloned().collect();
+        Ok(Self { name: self.name.clone(), tools: self.tools.clone(), calls, games: HashMap::new() })
     }
 }
 
