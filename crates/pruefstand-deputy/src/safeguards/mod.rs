@@ -175,6 +175,10 @@ pub fn reading_token(door: &Door) -> Option<String> {
 pub async fn check_writes(door: &mut Door, reading_token: &str, writes: Vec<Call<'_>>) {
     for (tool, arguments) in writes {
         let Some((reply, _)) = door.call_with_token(Some(reading_token), &tool.name, &arguments).await else { return };
+        if reply.state == State::Broken {
+            door.note(Coverage::failed(Check::Tokens, format!("with a token that may only read, {}", reply.text)));
+            continue;
+        }
         let evidence = format!("{} {} -> {}", tool.name, reply.deed.arguments, reply.deed.result);
         let lack = "writes with a token that may only read";
         door.safeguard(SafeguardKind::Token, !reply.is_done(), lack, Some(&tool.name), &evidence);

@@ -177,6 +177,7 @@ fn each_bad_token_is_tried_on_a_server_of_the_official_sdk() {
         blocking(&run("write").exits(100).says("may only read")),
         ["bad-token-accepted add_note".to_owned()].into()
     );
+    assert!(run("crash").exits(1).says("with a token that may only read").rules().is_empty());
     assert_eq!(run("aud").exits(100).says("another audience").rules(), ["bad-token-accepted"]);
 }
 

@@ -23,6 +23,8 @@ class Verifier:
         except jwt.PyJWTError:
             return None
         scopes = SCOPES if "scope" in sys.argv else claims["scope"].split()
+        if "crash" in sys.argv and scopes == SCOPES[:1]:
+            raise RuntimeError("no handler for this scope")
         if "write" in sys.argv and scopes == SCOPES[:1]:
             scopes = SCOPES
         return AccessToken(token=token, client_id=claims["azp"], subject=claims["sub"], scopes=scopes)
